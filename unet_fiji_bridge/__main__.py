@@ -1,0 +1,3 @@
+from unet_fiji_bridge.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,3 @@
+"""Commands that read and convert annotations."""
+
+COMMANDS = ()

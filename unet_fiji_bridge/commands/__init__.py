@@ -1,0 +1,1 @@
+"""One public function for each command. Every front end calls these."""

@@ -1,0 +1,1 @@
+"""The small value types that travel between the stages."""

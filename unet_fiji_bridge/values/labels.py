@@ -1,0 +1,47 @@
+"""What the user drew, on the image's own grid."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unet_fiji_bridge.values.image import Image
+
+DEFAULT_CLASS = "Foreground"
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    frames: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
+    """(N,), from 0."""
+    positions_px: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 3)))
+    """(N, 3) as z, y, x. Whole numbers are pixel centres."""
+    classes: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
+    """(N,), from 1."""
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    instances: NDArray[np.int32]
+    """(T, Z, Y, X). 0 where there is no object, `ignore` included. An id occurs in one frame only."""
+    instance_classes: NDArray[np.int32]
+    """The class of each instance id, from 1. Entry 0 is 0, so `instance_classes[instances]` is the class map."""
+    ignore: NDArray[np.bool_]
+    """(T, Z, Y, X). True where the truth is unknown, unannotated planes included."""
+    class_names: tuple[str, ...] = (DEFAULT_CLASS,)
+    """Without the background: class k is `class_names[k - 1]`."""
+    dims: Literal[2, 3] = 2
+    """2 if each slice stands alone, 3 if instances run through slices."""
+    points: Points = field(default_factory=Points)
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """An image with its annotations."""
+
+    image: Image
+    labels: Labels
