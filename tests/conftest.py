@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["tests.real_imagej"]
+
 MAY_SKIP_IN_CI = {"gpu", "gateway"}
 
 

@@ -1,0 +1,1 @@
+"""ImageJ's formats and geometry, without Java."""

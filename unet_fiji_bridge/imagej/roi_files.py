@@ -1,0 +1,90 @@
+"""ROIs in files of their own: a .roi file, or the ROI Manager's RoiSet.zip."""
+
+import lzma
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.files import PathLike, replacing
+from unet_fiji_bridge.imagej.roi_records import decode_roi_in, encode_roi
+from unet_fiji_bridge.values.roi import Roi
+
+# What zipfile raises for damaged, encrypted and oddly compressed archives.
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError)
+_LARGEST_RECORD = 2**28
+_UNFIT_FOR_FILE_NAMES = re.compile(r"[/\\\x00-\x1f\ud800-\udfff]|^\.")
+
+
+def read_roi_file(path: PathLike) -> list[Roi]:
+    """The ROIs of a .roi or .zip file, in order. As in ImageJ, one without a name takes that of its file."""
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            start = file.read(4)
+            if start == b"Iout" or (path.suffix.lower() == ".roi" and not start.startswith(b"PK")):
+                return [_named(decode_roi_in(start + file.read(), str(path), 1), path.stem)]
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    try:
+        archive = zipfile.ZipFile(path)
+    except _ZIP_ERRORS as error:
+        raise InputError(
+            f"{path} is not a .roi file or a complete zip of them. Save the ROIs again from the ROI Manager."
+        ) from error
+    with archive:
+        # Entries are taken one by one and not by name, since names may repeat.
+        entries = [entry for entry in archive.infolist() if _is_roi(entry)]
+        if archive.infolist() and not entries:
+            raise InputError(f"{path} holds no .roi files. Choose a zip that the ROI Manager saved.")
+        return [_read_entry(archive, entry, str(path)) for entry in entries]
+
+
+def _file_name(entry: zipfile.ZipInfo) -> str:
+    return entry.filename.rpartition("/")[2]
+
+
+def _is_roi(entry: zipfile.ZipInfo) -> bool:
+    # macOS adds a "._" twin of each file that it compresses.
+    return entry.filename.lower().endswith(".roi") and not _file_name(entry).startswith("._")
+
+
+def _read_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, source: str) -> Roi:
+    try:
+        with archive.open(entry) as file:
+            record = file.read(_LARGEST_RECORD)
+    except _ZIP_ERRORS as error:
+        raise InputError(
+            f"ROI {entry.filename} in {source} cannot be unpacked ({error}). "
+            "Save the ROIs again from the ROI Manager, or use a backup."
+        ) from error
+    return _named(decode_roi_in(record, source, entry.filename), _file_name(entry)[: -len(".roi")])
+
+
+def _named(roi: Roi, fallback: str) -> Roi:
+    return roi if roi.name else replace(roi, name=fallback)
+
+
+def write_roi_set(path: PathLike, rois: Iterable[Roi]) -> None:
+    """Write a zip that the ROI Manager opens, in place of any file at `path`."""
+    rois = list(rois)
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        for roi, name in zip(rois, _entry_names(rois), strict=True):
+            archive.writestr(f"{name}.roi", encode_roi(roi))
+
+
+def _entry_names(rois: list[Roi]) -> Iterator[str]:
+    """Distinct names as the ROI Manager makes them: cell, cell-1, cell-2. The records keep the true names."""
+    taken: set[str] = set()
+    repeats: Counter[str] = Counter()
+    for number, roi in enumerate(rois, 1):
+        name = wanted = _UNFIT_FOR_FILE_NAMES.sub("_", roi.name or f"{number:04d}")[:200]
+        while name in taken:
+            repeats[wanted] += 1
+            name = f"{wanted}-{repeats[wanted]}"
+        taken.add(name)
+        yield name
