@@ -1,0 +1,62 @@
+"""An image as the network sees it, in training and in prediction alike."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unet_fiji_bridge.reporting import say
+from unet_fiji_bridge.unet.classic.rescaling import Rescaling
+from unet_fiji_bridge.unet.classic.settings import Normalization, Preprocessing
+from unet_fiji_bridge.values.image import Image
+
+Sample = tuple[int, int | slice]
+"""Indexes one input of the network in a (T, Z, Y, X) array."""
+
+
+def samples(image: Image, dims: int) -> list[Sample]:
+    """A 3D model takes each frame whole, and a 2D model each slice of each frame."""
+    frames, slices, _, _ = image.grid
+    parts: list[int | slice] = [slice(None)] if dims == 3 else list(range(slices))
+    return [(frame, part) for frame in range(frames) for part in parts]
+
+
+def network_inputs(
+    image: Image, rescaling: Rescaling, settings: Preprocessing
+) -> Iterator[NDArray[np.float32]]:
+    """Each sample as (C, [Z,] Y, X), rescaled and then normalised."""
+    said = False
+    for frame, part in samples(image, settings.dims):
+        pixels = np.array(image.pixels[frame, :, part], np.float32)
+        if _replace_non_finite(pixels) and not said:
+            say(f"{image.name} has NaN or infinite pixels. They count as its darkest or brightest value.")
+            said = True
+        yield normalize(rescaling.linear(pixels, antialias=settings.antialias), settings.normalization)
+
+
+def normalize(pixels: NDArray[np.float32], kind: Normalization) -> NDArray[np.float32]:
+    """Normalise (C, [Z,] Y, X) over all channels together, as existing weights need.
+
+    A sample without contrast gives zeros.
+    """
+    match kind:
+        case Normalization.NONE:
+            return pixels
+        case Normalization.MIN_MAX:
+            offset = float(pixels.min())
+            spread = float(pixels.max()) - offset
+        case Normalization.STANDARD:
+            offset, spread = float(pixels.mean(dtype=np.float64)), float(pixels.std(dtype=np.float64))
+        case Normalization.UNIT_NORM:
+            offset, spread = 0.0, float(np.sqrt(np.square(pixels, dtype=np.float64).sum(axis=0).max()))
+    return (pixels - np.float32(offset)) / np.float32(spread) if spread else np.zeros_like(pixels)
+
+
+def _replace_non_finite(pixels: NDArray[np.float32]) -> bool:
+    """One NaN would otherwise spread over the whole sample. Returns whether there was anything to replace."""
+    finite = np.isfinite(pixels)
+    if finite.all():
+        return False
+    values = pixels[finite] if finite.any() else np.zeros(1)
+    np.nan_to_num(pixels, copy=False, nan=values.min(), neginf=values.min(), posinf=values.max())
+    return True

@@ -1,0 +1,82 @@
+"""What decides the training arrays. The defaults are the paper's."""
+
+import math
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from typing import Self
+
+from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.freiburg.modeldef import ModelDefinition
+
+# Far above any useful value, and low enough that a point's ball fits in memory.
+MAX_LENGTH_PX = 200
+
+
+class Normalization(IntEnum):
+    """Numbered as in a model definition."""
+
+    NONE = 0
+    MIN_MAX = 1
+    STANDARD = 2
+    UNIT_NORM = 3
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    element_size_um: tuple[float, ...]
+    """The model's pixel size, (z,) y, x. Its length decides between 2D and 3D."""
+    normalization: Normalization = Normalization.MIN_MAX
+    antialias: bool = False
+    """Smooth before shrinking. Off by default, because existing weights were trained without it."""
+    uncalibrated_um: float | None = 1.0
+    """The size of an uncalibrated pixel, as Freiburg models expect it. None leaves such an axis as it is."""
+
+    def __post_init__(self) -> None:
+        if self.dims not in (2, 3) or not all(0 < size < math.inf for size in self.element_size_um):
+            raise InputError(
+                f"The model's element size cannot be {self.element_size_um}. "
+                "Give two or three sizes above 0, in µm: (z,) y, x."
+            )
+
+    @property
+    def dims(self) -> int:
+        return len(self.element_size_um)
+
+    @classmethod
+    def of(cls, definition: ModelDefinition) -> Self:
+        return cls(definition.element_size_um, Normalization(definition.normalization_type))
+
+
+@dataclass(frozen=True)
+class TargetSettings:
+    """Lengths are in model pixels. A sigma of 0 turns its term off."""
+
+    background_weight: float = 0.1
+    """v_bal: the weight of background far from any object, where foreground has 1."""
+    balance_sigma_px: float = 10.0
+    """σ_bal: how far from an object the weight has fallen towards `background_weight`."""
+    border_weight: float = 50.0
+    """λ: the extra weight in the narrowest gap between two objects."""
+    border_sigma_px: float = 6.0
+    """σ_sep: how wide a gap still gets extra weight."""
+    ridge_width_px: int = 1
+    """The gap that is cut between touching objects of one class. 0 cuts none."""
+    disk_radius_px: float = 2
+    """A point becomes a disk, or in 3D a ball, of this radius."""
+    ignore_radius_px: float | None = None
+    """Background this close to a point is ignored. None means twice the disk radius."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            most = MAX_LENGTH_PX if field.name.endswith("_px") else 1e6
+            if value is not None and not 0 <= value <= most:
+                raise InputError(f"{field.name} cannot be {value}. Choose a value from 0 to {most:g}.")
+        if self.ridge_width_px != int(self.ridge_width_px):
+            raise InputError(f"ridge_width_px cannot be {self.ridge_width_px}. Choose a whole number.")
+
+    @classmethod
+    def of(cls, definition: ModelDefinition) -> Self:
+        """The values that the definition holds, and the default for each one that it lacks."""
+        names = {field.name for field in fields(cls)}
+        return cls(**definition.model_dump(include=names, exclude_none=True))
