@@ -74,7 +74,7 @@ def _fill_box(roi: Roi, shape_yx: tuple[int, int]) -> Patch | None:
     window = slice(top, bottom), slice(left, right)
     if roi.kind is Kind.RECTANGLE:
         return window, np.ones((bottom - top, right - left), np.bool_)
-    # In whole numbers no pixel centre can lie on the oval, so comparing needs no image-sized sum of floats.
+    # Comparing the two terms, instead of adding them, needs no image-sized array of floats.
     across = (np.arange(left - x, right - x) - (width - 1) / 2) ** 2 / (width / 2) ** 2
     down = (np.arange(top - y, bottom - y) - (height - 1) / 2) ** 2 / (height / 2) ** 2
     mask = across <= 1 - down[:, None]

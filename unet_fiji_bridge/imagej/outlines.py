@@ -53,7 +53,7 @@ def course_of(roi: Roi) -> Ring:
 
 
 def _relative_to(corner: NDArray[np.float32], vertices: NDArray[np.float32]) -> NDArray[np.float64]:
-    return np.add(vertices - corner, corner, dtype=np.float64)
+    return (vertices - corner).astype(np.float64) + corner.astype(np.float64)
 
 
 def whole_box(roi: Roi) -> tuple[int, int, int, int]:

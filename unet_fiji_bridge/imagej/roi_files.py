@@ -1,6 +1,7 @@
 """ROIs in files of their own: a .roi file, or the ROI Manager's RoiSet.zip."""
 
 import lzma
+import os
 import re
 import zipfile
 import zlib
@@ -16,6 +17,7 @@ from unet_fiji_bridge.values.roi import Roi
 
 # What zipfile raises for damaged, encrypted and oddly compressed archives.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError)
+_END_RECORD_SIZE = 22
 _LARGEST_RECORD = 2**28
 _UNFIT_FOR_FILE_NAMES = re.compile(r"[/\\\x00-\x1f\ud800-\udfff]|^\.")
 
@@ -31,17 +33,32 @@ def read_roi_file(path: PathLike) -> list[Roi]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     try:
-        archive = zipfile.ZipFile(path)
+        with zipfile.ZipFile(path) as archive:
+            _check_directory(archive, path)
+            # Entries are taken one by one and not by name, since names may repeat.
+            rois = [_read_entry(archive, entry, str(path)) for entry in archive.infolist() if _is_roi(entry)]
+            if archive.infolist() and not rois:
+                raise InputError(f"{path} holds no .roi files. Choose a zip that the ROI Manager saved.")
+            return rois
+    except InputError:
+        raise
     except _ZIP_ERRORS as error:
         raise InputError(
-            f"{path} is not a .roi file or a complete zip of them. Save the ROIs again from the ROI Manager."
+            f"{path} is not a .roi file or an intact zip of them. Save the ROIs again from the ROI Manager."
         ) from error
-    with archive:
-        # Entries are taken one by one and not by name, since names may repeat.
-        entries = [entry for entry in archive.infolist() if _is_roi(entry)]
-        if archive.infolist() and not entries:
-            raise InputError(f"{path} holds no .roi files. Choose a zip that the ROI Manager saved.")
-        return [_read_entry(archive, entry, str(path)) for entry in entries]
+
+
+def _check_directory(archive: zipfile.ZipFile, path: Path) -> None:
+    """A zip's list of entries has no checksum, and damage to it could hide a ROI without any error."""
+    with path.open("rb") as file:
+        file.seek(-_END_RECORD_SIZE - len(archive.comment), os.SEEK_END)
+        end = file.read(_END_RECORD_SIZE)
+    count = int.from_bytes(end[10:12], "little")
+    if end.startswith(b"PK\5\6") and count not in (len(archive.infolist()) & 0xFFFF, 0xFFFF):
+        raise zipfile.BadZipFile("entries are missing")
+    for entry in archive.infolist():
+        if not _is_roi(entry):
+            archive.open(entry).close()  # This compares the listed name with the entry's own copy.
 
 
 def _file_name(entry: zipfile.ZipInfo) -> str:

@@ -248,13 +248,9 @@ def _unwrap(unsigned: int) -> int:
 
 def _decode_floats(data: bytes) -> NDArray[np.float32]:
     numbers = np.frombuffer(data, ">f4").astype(np.float32)
-    # Finite floats order as their bit patterns do, and NaN comes after them all.
-    if (numbers.view(np.int32) & 0x7FFFFFFF).max() > _FARTHEST_BITS:
+    if not np.abs(numbers).max() <= _FARTHEST:  # NaN fails this too.
         raise DamagedRoiError("its coordinates are impossible")
     return numbers
-
-
-_FARTHEST_BITS = int(np.float32(_FARTHEST).view(np.int32))
 
 
 def _decode_box(header: _Header) -> tuple[float, ...]:

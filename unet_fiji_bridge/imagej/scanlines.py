@@ -105,7 +105,8 @@ def _crossings(
     step = np.arange(len(edge)) - (edges.rows.cumsum() - edges.rows)[edge]
     column = _nearest_border(edges.first_x[edge] + step * edges.slope[edge], image_width)
     shape = edges.shape[edge]
-    return origins[shape] + (edges.first_row[edge] + step) * widths[shape] + column
+    row: NDArray[np.intp] = edges.first_row[edge] + step
+    return origins[shape] + row * widths[shape] + column
 
 
 def _flipped_at(indices: NDArray[np.intp], size: int) -> NDArray[np.bool_]:

@@ -27,7 +27,7 @@ def spline_through(nodes: NDArray[np.float32], kind: Kind) -> NDArray[np.float32
     squares = (np.diff(nodes, axis=0) ** 2).sum(axis=1).astype(np.float64)
     steps = np.maximum(np.sqrt(np.sqrt(squares)).astype(np.float32), np.float32(0.001))
     knots = np.concatenate([np.zeros(1, np.float32), steps]).cumsum(dtype=np.float32)
-    samples = np.arange(count) * (float(knots[-1]) / (count - 1))
+    samples = np.arange(count, dtype=np.float64) * (float(knots[-1]) / (count - 1))
     if kind not in _OPEN:
         extra = min(_REPEATED_NODES, len(nodes) - 1)
         before, after = slice(-extra - 1, -1), slice(1, extra + 1)
@@ -71,11 +71,13 @@ def _length(nodes: NDArray[np.float32], kind: Kind) -> float:
     """The length that ImageJ measures before fitting. It sets the number of vertices."""
     if kind is Kind.TRACED:
         return 0  # ImageJ cannot measure a traced outline with sub-pixel nodes, which is how it saves one.
-    path = nodes.astype(np.float64)
-    if kind in _SMOOTHED and len(path) > 2:
+    smoothed = kind in _SMOOTHED and len(nodes) > 2
+    path: NDArray[np.floating] = nodes
+    if smoothed:
+        path = nodes.astype(np.float64)
         path[1:-1] = (path[:-2] + path[1:-1] + path[2:]) / 3
     sides = np.diff(path, axis=0) if kind in _OPEN else np.roll(path, -1, axis=0) - path
-    lengths = np.hypot(*sides.T)
+    lengths = np.hypot(*sides.T, dtype=np.float64)
     if kind is Kind.POLYGON and (sides == 0).any(axis=1).all() and not (path % 1).any():
         return _staircase_length(lengths.tolist())
     return float(lengths.sum())

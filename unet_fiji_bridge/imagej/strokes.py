@@ -32,7 +32,7 @@ def _steps(
             first, last = max(first, enters), min(last, leaves)
         elif not limits[0] <= at <= limits[1]:
             return
-    # Adding up, not multiplying, repeats the rounding errors that decide ImageJ's steps halfway between pixels.
+    # Adding up, not multiplying, repeats the rounding errors that decide steps halfway between pixels.
     x, y = start[0] + first * dx, start[1] + first * dy
     for _ in range(first, last + 1):
         yield _round(x), _round(y)

@@ -95,7 +95,7 @@ class Roi:
     name: str | None = None
     group: int = 0
     position: int = 0
-    """Index in the stack, with channel fastest, then slice, then frame. Positions count from 1; 0 is unset."""
+    """Index in the stack, with channel fastest, then slice, then frame. All count from 1; 0 is unset."""
     channel: int = 0
     slice: int = 0
     frame: int = 0
