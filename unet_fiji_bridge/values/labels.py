@@ -1,6 +1,7 @@
 """What the user drew, on the image's own grid."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -23,13 +24,18 @@ class Points:
     def __len__(self) -> int:
         return len(self.frames)
 
+    @property
+    def pixels(self) -> NDArray[np.intp]:
+        """(N, 3): the voxel that each point lies in."""
+        return np.floor(self.positions_px + 0.5).astype(np.intp)
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
     instances: NDArray[np.int32]
     """(T, Z, Y, X). 0 where there is no object, `ignore` included. An id occurs in one frame only."""
     instance_classes: NDArray[np.int32]
-    """The class of each instance id, from 1. Entry 0 is 0, so `instance_classes[instances]` is the class map."""
+    """The class of each instance id, from 1. `instance_classes[instances]` is the class map."""
     ignore: NDArray[np.bool_]
     """(T, Z, Y, X). True where the truth is unknown, unannotated planes included."""
     class_names: tuple[str, ...] = (DEFAULT_CLASS,)
@@ -45,3 +51,5 @@ class Example:
 
     image: Image
     labels: Labels
+    files: tuple[Path, ...] = ()
+    """The files that it was read from, which no output may replace."""

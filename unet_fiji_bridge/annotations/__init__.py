@@ -1,0 +1,1 @@
+"""What ROIs, masks and point tables mean: names, positions, painting and conventions."""

@@ -1,0 +1,1 @@
+"""Found objects as label images, ROIs, tables and pictures."""
