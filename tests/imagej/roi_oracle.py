@@ -20,12 +20,13 @@ def imagej_fill(ij, record, shape=SHAPE):
     processor = ij.process.ByteProcessor(shape[1], shape[0])
     processor.setColor(255)
     roi = opened(ij, record)
-    # Before 1.54, ImageJ filled an angle as a triangle, and could misplace points by a pixel.
+    # Before 1.54, ImageJ filled an angle as a triangle, and left out a multi-point's lowest and rightmost.
     if ij.IJ.getVersion() < "1.54" and roi.getType() == ij.gui.Roi.ANGLE:
         processor.draw(roi)
     elif ij.IJ.getVersion() < "1.54" and roi.getType() == ij.gui.Roi.POINT:
-        for point in roi.getContainedPoints():
-            processor.drawPixel(point.x, point.y)
+        points = roi.getFloatPolygon()
+        for x, y in zip(points.xpoints, points.ypoints, strict=True):
+            processor.fill(ij.gui.PointRoi(float(x), float(y)))
     else:
         processor.fill(roi)
     return np.array(memoryview(processor.getPixels())).reshape(shape) != 0

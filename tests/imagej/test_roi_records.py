@@ -109,6 +109,12 @@ def test_each_point_has_its_own_slice_and_counter(ij):
     assert (roi.position, roi.stroke_width) == (0, 0)
 
 
+def test_multi_point_without_points_is_not_damaged(ij):
+    roi = decode_roi(encode_roi(decode_roi(saved(ij, ij.gui.PointRoi()))))
+    assert point_positions(roi).shape == (0, 2)
+    assert fill(roi, SHAPE) is None
+
+
 def test_more_than_65535_points(ij):
     vertices = np.random.default_rng(0).uniform(0, 500, (70_000, 2)).astype(np.float32).round()
     java_roi = opened(ij, encode_roi(Roi(Kind.POINTS, vertices)))

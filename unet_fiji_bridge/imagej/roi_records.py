@@ -262,6 +262,8 @@ def _decode_box(header: _Header) -> tuple[float, ...]:
 
 def _decode_vertices(record: bytes, header: _Header) -> Vertices:
     count = header.vertex_count or int.from_bytes(header.floats[:4])
+    if not count and header.type == ROI_TYPE.POINT:
+        return np.zeros((0, 2), np.int32)  # A script can save a multi-point ROI before adding any points.
     if not count:
         raise DamagedRoiError("it has no points")
     if header.options & _SUBPIXEL and header.version >= 222:
@@ -414,7 +416,7 @@ def _encode_vertices(vertices: Vertices) -> _Shape:
 def _edges(vertices: Vertices) -> tuple[float, float, float, float]:
     # For a few dozen vertices, Python's own min and max are quicker than numpy's.
     xs, ys = vertices.T.tolist()
-    return min(xs), min(ys), max(xs), max(ys)
+    return (min(xs), min(ys), max(xs), max(ys)) if xs else (0, 0, 0, 0)
 
 
 def _fit(edges: tuple[float, float, float, float]) -> bool:
