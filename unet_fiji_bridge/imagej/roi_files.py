@@ -1,13 +1,13 @@
 """ROIs in files of their own: a .roi file, or the ROI Manager's RoiSet.zip."""
 
 import lzma
-import os
 import re
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
@@ -16,7 +16,16 @@ from unet_fiji_bridge.imagej.roi_records import decode_roi_in, encode_roi
 from unet_fiji_bridge.values.roi import Roi
 
 # What zipfile raises for damaged, encrypted and oddly compressed archives.
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError)
+_ZIP_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    OSError,
+    OverflowError,
+)
 _END_RECORD_SIZE = 22
 _LARGEST_RECORD = 2**28
 _UNFIT_FOR_FILE_NAMES = re.compile(r"[/\\\x00-\x1f\ud800-\udfff]|^\.")
@@ -26,15 +35,14 @@ def read_roi_file(path: PathLike) -> list[Roi]:
     """The ROIs of a .roi or .zip file, in order. As in ImageJ, one without a name takes that of its file."""
     path = Path(path)
     try:
-        with path.open("rb") as file:
-            start = file.read(4)
-            if start == b"Iout" or (path.suffix.lower() == ".roi" and not start.startswith(b"PK")):
-                return [_named(decode_roi_in(start + file.read(), str(path), 1), path.stem)]
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    if data.startswith(b"Iout") or (path.suffix.lower() == ".roi" and not data.startswith(b"PK")):
+        return [_named(decode_roi_in(data, str(path), 1), path.stem)]
     try:
-        with zipfile.ZipFile(path) as archive:
-            _check_directory(archive, path)
+        with zipfile.ZipFile(BytesIO(data)) as archive:
+            _check_directory(archive, data)
             # Entries are taken one by one and not by name, since names may repeat.
             rois = [_read_entry(archive, entry, str(path)) for entry in archive.infolist() if _is_roi(entry)]
             if archive.infolist() and not rois:
@@ -48,11 +56,9 @@ def read_roi_file(path: PathLike) -> list[Roi]:
         ) from error
 
 
-def _check_directory(archive: zipfile.ZipFile, path: Path) -> None:
+def _check_directory(archive: zipfile.ZipFile, data: bytes) -> None:
     """A zip's list of entries has no checksum, and damage to it could hide a ROI without any error."""
-    with path.open("rb") as file:
-        file.seek(-_END_RECORD_SIZE - len(archive.comment), os.SEEK_END)
-        end = file.read(_END_RECORD_SIZE)
+    end = data[-_END_RECORD_SIZE - len(archive.comment) :]
     count = int.from_bytes(end[10:12], "little")
     if end.startswith(b"PK\5\6") and count not in (len(archive.infolist()) & 0xFFFF, 0xFFFF):
         raise zipfile.BadZipFile("entries are missing")
@@ -89,9 +95,13 @@ def _named(roi: Roi, fallback: str) -> Roi:
 def write_roi_set(path: PathLike, rois: Iterable[Roi]) -> None:
     """Write a zip that the ROI Manager opens, in place of any file at `path`."""
     rois = list(rois)
-    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+    # In memory, because zipfile seeks back over each entry, which is slow on a file.
+    content = BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
         for roi, name in zip(rois, _entry_names(rois), strict=True):
             archive.writestr(f"{name}.roi", encode_roi(roi))
+    with replacing(path) as partial:
+        partial.write_bytes(content.getbuffer())
 
 
 def _entry_names(rois: list[Roi]) -> Iterator[str]:
