@@ -38,10 +38,19 @@ def paint(drawing: Drawing, reading: Reading, doubt: Callable[[str], None]) -> L
         class_of_value = {value: reading.class_of[mask.clue(value)] for value in mask.present}
         classes += [class_of_value[value] for value in values]
         ignore = mask.ignore.copy()
-    _paint_shapes(drawing, reading, instances, ignore, classes)
+    hidden = _paint_shapes(drawing, reading, instances, ignore, classes)
     points = _paint_points(drawing, reading, instances, ignore)
     ignore[unannotated_planes(drawing, ignore, reading.dims, reading.empty_planes, doubt)] = True
-    return Labels(instances, np.array(classes, np.int32), ignore, reading.class_names, reading.dims, points)
+    return Labels(
+        instances,
+        np.array(classes, np.int32),
+        ignore,
+        reading.class_names,
+        reading.dims,
+        points,
+        hidden,
+        from_mask=mask is not None,
+    )
 
 
 def _paint_shapes(
@@ -50,8 +59,11 @@ def _paint_shapes(
     instances: NDArray[np.int32],
     ignore: NDArray[np.bool_],
     classes: list[int],
-) -> None:
+) -> NDArray[np.int32]:
+    """Returns the pixels that were painted over, as `Labels.hidden`."""
     ids: dict[object, int] = {}
+    class_of_id = np.pad(classes, (0, len(drawing.shapes)))
+    hidden = [np.zeros((0, 5), np.int32)]
     outside = 0
     patches = fill_all((shape.roi for shape in drawing.shapes), drawing.image.grid[2:])
     for at, (shape, patch) in enumerate(zip(drawing.shapes, patches, strict=True)):
@@ -63,13 +75,21 @@ def _paint_shapes(
             )
             if value == len(classes):
                 classes.append(reading.class_of[shape.clue])
+                class_of_id[value] = classes[value]
         if patch is None:
             outside += 1
             continue
         window, covered = patch
-        instances[shape.frame, shape.z, *window][covered] = value
+        under = instances[shape.frame, shape.z, *window]
+        rows, columns = np.nonzero(covered & (under != 0))
+        if len(rows) and (other := class_of_id[under[rows, columns]] != classes[value]).any():
+            y, x = rows + window[0].start, columns + window[1].start
+            records = np.broadcast_arrays(shape.frame, shape.z, y, x, under[rows, columns])
+            hidden.append(np.column_stack(records)[other].astype(np.int32))
+        under[covered] = value
         ignore[shape.frame, shape.z, *window][covered] = not value
     _report_outside(drawing, outside, len(drawing.shapes), "ROIs")
+    return np.concatenate(hidden)
 
 
 def _paint_points(

@@ -43,6 +43,10 @@ class Labels:
     dims: Literal[2, 3] = 2
     """2 if each slice stands alone, 3 if instances run through slices."""
     points: Points = field(default_factory=Points)
+    hidden: NDArray[np.int32] = field(default_factory=lambda: np.zeros((0, 5), np.int32))
+    """(N, 5) as t, z, y, x, id, in painting order: objects' pixels under `ignore` or another class."""
+    from_mask: bool = False
+    """A mask describes a volume, whereas a ROI speaks only for its own slice."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ import pytest
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.unet.classic.preprocessing import network_inputs, normalize
 from unet_fiji_bridge.unet.classic.rescaling import Rescaling, plan_rescaling
-from unet_fiji_bridge.unet.classic.settings import Normalization, Preprocessing
+from unet_fiji_bridge.unet.classic.settings import Preprocessing
 from unet_fiji_bridge.values.image import Image
 
 ROW = np.float32([[0, 10, 20, 30, 40]])
@@ -47,17 +47,17 @@ def test_antialiasing_keeps_stripes_from_vanishing():
 @pytest.mark.parametrize(
     ("kind", "expected"),
     [
-        (Normalization.NONE, [[3, 1], [4, 0]]),
-        (Normalization.MIN_MAX, [[0.75, 0.25], [1, 0]]),
-        (Normalization.STANDARD, np.array([[1, -1], [2, -2]]) / 2.5**0.5),
-        (Normalization.UNIT_NORM, [[0.6, 0.2], [0.8, 0]]),
+        ("none", [[3, 1], [4, 0]]),
+        ("min-max", [[0.75, 0.25], [1, 0]]),
+        ("standard", np.array([[1, -1], [2, -2]]) / 2.5**0.5),
+        ("unit-norm", [[0.6, 0.2], [0.8, 0]]),
     ],
 )
 def test_channels_are_normalised_together(kind, expected):
     np.testing.assert_allclose(normalize(np.float32([[[3, 1]], [[4, 0]]]), kind)[:, 0], expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("kind", [Normalization.MIN_MAX, Normalization.STANDARD])
+@pytest.mark.parametrize("kind", ["min-max", "standard"])
 def test_a_constant_image_gives_zeros_even_after_rescaling(kind):
     assert not prepared(np.full((1, 1, 1, 9, 9), 0.7), Preprocessing((0.37, 0.37), kind)).any()
 
@@ -71,7 +71,7 @@ def test_nan_and_infinity_do_not_spread(capsys):
 
 def test_a_2d_model_takes_the_slices_of_each_frame_in_turn():
     pixels = np.arange(12).reshape(2, 2, 3, 1, 1)
-    data = prepared(pixels, Preprocessing((1, 1), Normalization.NONE))
+    data = prepared(pixels, Preprocessing((1, 1), "none"))
     assert data[..., 0, 0].tolist() == [[0, 3], [1, 4], [2, 5], [6, 9], [7, 10], [8, 11]]
 
 

@@ -40,14 +40,14 @@ def normalize(pixels: NDArray[np.float32], kind: Normalization) -> NDArray[np.fl
     A sample without contrast gives zeros.
     """
     match kind:
-        case Normalization.NONE:
+        case "none":
             return pixels
-        case Normalization.MIN_MAX:
+        case "min-max":
             offset = float(pixels.min())
             spread = float(pixels.max()) - offset
-        case Normalization.STANDARD:
+        case "standard":
             offset, spread = float(pixels.mean(dtype=np.float64)), float(pixels.std(dtype=np.float64))
-        case Normalization.UNIT_NORM:
+        case "unit-norm":
             offset, spread = 0.0, float(np.sqrt(np.square(pixels, dtype=np.float64).sum(axis=0).max()))
     return (pixels - np.float32(offset)) / np.float32(spread) if spread else np.zeros_like(pixels)
 

@@ -37,6 +37,11 @@ class Rescaling:
         pairs = zip(self.image_shape, self.factors, strict=True)
         return tuple(max(1, int(round_half_up(length * factor))) for length, factor in pairs)
 
+    @property
+    def in_plane(self) -> "Rescaling":
+        """The same in y and x, with z left alone."""
+        return Rescaling(self.image_shape[-2:], self.factors[-2:])
+
     def linear(self, pixels: NDArray[np.float32], *, antialias: bool = False) -> NDArray[np.float32]:
         for axis, coordinates in self._coordinates():
             if antialias and self.factors[axis] < 1:

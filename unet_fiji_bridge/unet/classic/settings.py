@@ -2,30 +2,27 @@
 
 import math
 from dataclasses import dataclass, fields
-from enum import IntEnum
-from typing import Self
+from typing import Literal, Self, get_args
 
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.freiburg.modeldef import ModelDefinition
 
 # Far above any useful value, and low enough that a point's ball fits in memory.
-MAX_LENGTH_PX = 200
+_MAX_SIZE_PX = 100
+_MAX_SIGMA_PX = 1000
+_MAX_WEIGHT = 10**6
 
 
-class Normalization(IntEnum):
-    """Numbered as in a model definition."""
-
-    NONE = 0
-    MIN_MAX = 1
-    STANDARD = 2
-    UNIT_NORM = 3
+Normalization = Literal["none", "min-max", "standard", "unit-norm"]
+NORMALIZATIONS: tuple[Normalization, ...] = get_args(Normalization)
+"""Indexed by a model definition's `normalization_type`."""
 
 
 @dataclass(frozen=True)
 class Preprocessing:
     element_size_um: tuple[float, ...]
     """The model's pixel size, (z,) y, x. Its length decides between 2D and 3D."""
-    normalization: Normalization = Normalization.MIN_MAX
+    normalization: Normalization = "min-max"
     antialias: bool = False
     """Smooth before shrinking. Off by default, because existing weights were trained without it."""
     uncalibrated_um: float | None = 1.0
@@ -44,7 +41,7 @@ class Preprocessing:
 
     @classmethod
     def of(cls, definition: ModelDefinition) -> Self:
-        return cls(definition.element_size_um, Normalization(definition.normalization_type))
+        return cls(definition.element_size_um, NORMALIZATIONS[definition.normalization_type])
 
 
 @dataclass(frozen=True)
@@ -69,9 +66,15 @@ class TargetSettings:
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)
-            most = MAX_LENGTH_PX if field.name.endswith("_px") else 1e6
+            most = (
+                _MAX_SIGMA_PX
+                if "sigma" in field.name
+                else _MAX_SIZE_PX
+                if "_px" in field.name
+                else _MAX_WEIGHT
+            )
             if value is not None and not 0 <= value <= most:
-                raise InputError(f"{field.name} cannot be {value}. Choose a value from 0 to {most:g}.")
+                raise InputError(f"{field.name} cannot be {value}. Choose a value from 0 to {most}.")
         if self.ridge_width_px != int(self.ridge_width_px):
             raise InputError(f"ridge_width_px cannot be {self.ridge_width_px}. Choose a whole number.")
 
@@ -79,4 +82,7 @@ class TargetSettings:
     def of(cls, definition: ModelDefinition) -> Self:
         """The values that the definition holds, and the default for each one that it lacks."""
         names = {field.name for field in fields(cls)}
-        return cls(**definition.model_dump(include=names, exclude_none=True))
+        try:
+            return cls(**definition.model_dump(include=names, exclude_none=True))
+        except InputError as error:
+            raise InputError(f"In the definition of the model {definition.name}, {error}") from None

@@ -1,0 +1,122 @@
+"""Export the arrays that the paper's method trains on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from unet_fiji_bridge.annotations.options import AnnotationOptions, check_options, parse_pixel_size
+from unet_fiji_bridge.annotations.sources import Source, read_example
+from unet_fiji_bridge.commands.blob_options import BlobOptions
+from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.files import PathLike, refuse_overwriting
+from unet_fiji_bridge.freiburg.blob_file import Blobs, Conversion, write_blobs
+from unet_fiji_bridge.freiburg.modeldef import read_modeldef
+from unet_fiji_bridge.hdf5 import MAX_BYTES
+from unet_fiji_bridge.reporting import reporter, say
+from unet_fiji_bridge.unet.classic.preprocessing import network_inputs, samples
+from unet_fiji_bridge.unet.classic.rescaling import plan_rescaling
+from unet_fiji_bridge.unet.classic.settings import NORMALIZATIONS, Preprocessing, TargetSettings
+from unet_fiji_bridge.unet.classic.targets import make_targets
+from unet_fiji_bridge.values.labels import Example, Labels
+
+
+def blobs(
+    image: Source, *, model: PathLike, output: PathLike | None = None, **options: Unpack[BlobOptions]
+) -> Blobs:
+    """Data, labels and weights of one annotated image, with the settings of a `.modeldef.h5`.
+
+    Options override the model's settings. With `output`, the arrays are also written as the plugin would.
+    """
+    check_options(options, BlobOptions)
+    definition = read_modeldef(model)
+    if options.get("dims") not in (None, definition.dims):
+        raise InputError(f"{model} is a {definition.dims}D model. Leave out --dims, or choose another model.")
+    preprocessing = replace(Preprocessing.of(definition), **_given(options, Preprocessing))
+    if (element_size := options.get("element_size")) is not None:
+        preprocessing = replace(preprocessing, element_size_um=_element_size_um(element_size, preprocessing))
+    settings = replace(TargetSettings.of(definition), **_given(options, TargetSettings))
+
+    options["dims"] = definition.dims
+    example = read_example(image, **_given(options, AnnotationOptions))
+    if output is not None:
+        refuse_overwriting([output], [model, *example.files])
+    names = _class_order(example, options.get("classes"), definition.class_names[1:])
+    result = _convert(replace(example, labels=_renumbered(example.labels, names)), preprocessing, settings)
+
+    numbered = ", ".join(f"{index} {name}" for index, name in enumerate(result.conversion.class_names))
+    say(f"{example.image.name}: data of shape {result.data.shape}, with labels {numbered}.")
+    if not result.weights.any():
+        say(f"{example.image.name}: every weight is 0, so nothing can be learnt from these arrays.")
+    if output is not None:
+        write_blobs(output, result)
+    return result
+
+
+def _given(options: BlobOptions, group: type) -> dict[str, Any]:
+    """The options that were set and belong to `group`."""
+    return {
+        name: value for name, value in options.items() if name in group.__annotations__ and value is not None
+    }
+
+
+def _element_size_um(given: str | float, stored: Preprocessing) -> tuple[float, ...]:
+    try:
+        z, y, x = parse_pixel_size(given)
+    except InputError as error:
+        raise InputError(str(error).replace("--pixel-size", "--element-size")) from None
+    return (z or stored.element_size_um[0], y, x)[-stored.dims :]
+
+
+def _class_order(example: Example, given: str | Sequence[str] | None, models: Sequence[str]) -> Sequence[str]:
+    found = example.labels.class_names
+    if not given:
+        return models if set(found) <= set(models) else found
+    given = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    if not set(found) <= set(given):
+        raise InputError(f"{example.image.name} has the classes {', '.join(found)}. List each in --classes.")
+    return given
+
+
+def _renumbered(labels: Labels, names: Sequence[str]) -> Labels:
+    index = np.array([0, *(names.index(name) + 1 for name in labels.class_names)], np.int32)
+    return replace(
+        labels,
+        class_names=tuple(names),
+        instance_classes=index[labels.instance_classes],
+        points=replace(labels.points, classes=index[labels.points.classes]),
+    )
+
+
+def _convert(example: Example, preprocessing: Preprocessing, settings: TargetSettings) -> Blobs:
+    image = example.image
+    rescaling = plan_rescaling(image, preprocessing)
+    parts = samples(image, preprocessing.dims)
+    needed_bytes = 4 * len(parts) * (image.channels + 3) * math.prod(rescaling.shape)
+    if needed_bytes > MAX_BYTES:
+        raise InputError(
+            f"The arrays for {image.name} would take {needed_bytes / 2**30:.0f} GB, and the limit is "
+            f"{MAX_BYTES / 2**30:.0f} GB. Check its pixel size, or crop it to the annotated part."
+        )
+
+    data = np.empty((len(parts), image.channels, *rescaling.shape), np.float32)
+    labels, weights, density = np.empty((3, len(parts), 1, *rescaling.shape), np.float32)
+    inputs = network_inputs(image, rescaling, preprocessing)
+    with reporter().task("Computing weights") as progress:
+        for at, (sample, pixels) in enumerate(zip(parts, inputs, strict=True)):
+            data[at] = pixels
+            labels[at], weights[at], density[at] = make_targets(example.labels, sample, rescaling, settings)
+            progress((at + 1) / len(parts))
+
+    conversion = Conversion(
+        element_size_um=preprocessing.element_size_um,
+        class_names=("Background", *example.labels.class_names),
+        normalization_type=NORMALIZATIONS.index(preprocessing.normalization),
+        background_weight=settings.background_weight,
+        balance_sigma_px=settings.balance_sigma_px,
+        border_weight=settings.border_weight,
+        border_sigma_px=settings.border_sigma_px,
+    )
+    return Blobs(data, labels, weights, density, conversion)
