@@ -16,6 +16,7 @@ class Clue(NamedTuple):
     name: str = ""
     weak: bool = False
     """Every mask has some value and every point some counter, so these are classes only beside others."""
+    from_roi_name: bool = False
 
 
 UNNAMED = Clue()
@@ -72,7 +73,7 @@ def _names_of_single_objects(census: Census, known: Sequence[str]) -> list[str]:
         (clue.name, count)
         for _, counts in census
         for clue, count in counts.items()
-        if clue.name and not clue.weak and clue.name not in known
+        if clue.from_roi_name and clue.name not in known
     ]
     names = list(dict.fromkeys(name for name, _ in sizes))
     numbered = len({re.sub(r"\d+", "", name) for name in names}) < len(names)

@@ -91,6 +91,8 @@ def unannotated_planes(
             "annotated, use --empty-planes ignore. If they hold no objects, use --empty-planes background."
         )
         return ~drawn
+    if (frames & ~drawn).any():
+        say(f"{drawing.image.name}: slices without ROIs are background. If not, use --empty-planes ignore.")
     return np.broadcast_to(~frames, drawn.shape)
 
 

@@ -144,4 +144,6 @@ def _points(roi: Roi, name: RoiName, image: Image) -> Iterator[Point]:
 
 
 def _clue(roi: Roi, name: RoiName) -> Clue:
-    return Clue(name.class_name or (f"Group {roi.group}" if roi.group else ""))
+    if name.class_name:
+        return Clue(name.class_name, from_roi_name=True)
+    return Clue(f"Group {roi.group}") if roi.group else UNNAMED

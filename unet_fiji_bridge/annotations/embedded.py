@@ -71,7 +71,7 @@ def _palette() -> NDArray[np.uint16]:
     hues = 2.4 * np.arange(256) + np.array([[0], [2.1], [4.2]])
     colours: NDArray[np.uint16] = np.rint(150 + 105 * np.cos(hues)).astype(np.uint16)
     colours[:, :2] = (128, 0)
-    return colours << 8
+    return colours * np.uint16(256)
 
 
 def _meanings(roi: Roi) -> NDArray[np.int32]:

@@ -60,7 +60,7 @@ class Finder:
             source = np.asarray(source)
         else:
             if source.suffix.lower() in ROI_SUFFIXES:
-                return self._from_rois(image, read_roi_file(source))
+                return self._from_rois(image, _rois_in_file(source, image))
             if source.suffix.lower() in TABLE_SUFFIXES:
                 return self._blank_if_empty(Drawing(image, points=read_point_table(source, image)))
             stored = read_rois_in(source)
@@ -135,6 +135,14 @@ class Finder:
         return replace(
             drawing, mask=Mask.from_values(np.zeros(drawing.image.grid, np.int32), drawing.image.name, False)
         )
+
+
+def _rois_in_file(path: Path, image: Image) -> list[Roi]:
+    """ImageJ names a saved selection after its file. The image's own name is no class."""
+    rois = read_roi_file(path)
+    if path.suffix.lower() == ".roi" and rois[0].name == path.stem in (Path(image.name).stem, image.name):
+        return [replace(rois[0], name=None)]
+    return rois
 
 
 def _annotates(rois: Sequence[Roi], image: Image) -> bool:

@@ -109,7 +109,7 @@ class Neighbours:
                 tagged.setdefault(_KIND_IN_NAME.sub("", _key(path.stem)), []).append(path)
         for index in self._indexes[folder]:
             named = index.get(_key(image.stem), []) + index.get(_key(image.name), [])
-            if found := [path for path in named if path.suffix.lower() in suffixes and path != image]:
+            if found := [path for path in named if path.suffix.lower() in suffixes]:
                 return found
         return []
 

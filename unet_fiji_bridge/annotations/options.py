@@ -27,7 +27,7 @@ class ImageOptions(TypedDict, total=False):
 
 class AnnotationOptions(ImageOptions, total=False):
     """
-    rois: Annotations to use instead of the overlay: a ROI, label or CSV file, a folder of them, or "selection".
+    rois: Use these, not the overlay: a ROI, label or CSV file, a folder of them, or "selection".
     dims: 2 if each slice stands alone, 3 if objects run through slices.
     labels_are: Whether ROI names and mask values tell classes apart, or only objects.
     mask_zero: What 0 means in a separate label file. With "ignore", 1 is the background.

@@ -18,6 +18,7 @@ from unet_fiji_bridge.values.image import Image
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _COORDINATE = re.compile(r"([xyz])(?:[\s_(\[]+(\w+)[)\]]?)?")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
+_THOUSANDS_GAP = re.compile(r"(?<=\d)[ '](?=\d{3}\b)")
 _IMAGEJ_COLUMNS = {"area", "mean", "counter", "ch"}
 
 
@@ -33,7 +34,8 @@ class _Row(NamedTuple):
     where: str
 
     def number(self, heading: str) -> float:
-        text = self.cells.get(heading, "").replace("\N{MINUS SIGN}", "-")
+        text = unicodedata.normalize("NFKC", self.cells.get(heading, "")).replace("\N{MINUS SIGN}", "-")
+        text = _THOUSANDS_GAP.sub("", text)
         if not _NUMBER.fullmatch(text):
             raise InputError(
                 f"{self.where}: {heading} is {text!r}, which is not a number. Correct the table."
@@ -45,6 +47,7 @@ def read_point_table(path: Path, image: Image) -> list[Point]:
     with reading(path, "CSV table"):
         headings, rows = _table(path)
     columns = _coordinate_columns(headings, path, image)
+    _check_decimal_marks(rows, [column.heading for column in columns.values()])
     frames, slices, height, width = image.grid
     # In a plain stack ImageJ calls every plane a slice.
     frame_heading = "slice" if slices == 1 and "frame" not in headings else "frame"
@@ -101,6 +104,18 @@ def _rows(lines: Iterator[tuple[int, list[str]]], headings: list[str], path: Pat
             yield _Row(dict(zip(headings, cells, strict=False)), where)
 
 
+def _check_decimal_marks(rows: list[_Row], headings: list[str]) -> None:
+    """Where both marks occur, one of them separates thousands."""
+    cells = [(row, row.cells.get(heading, "")) for row in rows for heading in headings]
+    commas, points = ([(row, text) for row, text in cells if mark in text] for mark in ",.")
+    if commas and points:
+        row, text = min(commas, points, key=len)[0]
+        raise InputError(
+            f"{row.where}: {text} has another decimal mark than other rows. "
+            "Save the table without thousands separators."
+        )
+
+
 def _coordinate_columns(headings: list[str], path: Path, image: Image) -> dict[str, _Column]:
     columns = {}
     for index, axis in enumerate("zyx"):
@@ -113,7 +128,9 @@ def _coordinate_columns(headings: list[str], path: Path, image: Image) -> dict[s
         size_um, imagej_size = image.voxel_size_um[index], _size_in_imagej(image, index)
         if headings.count(heading) > 1:
             raise InputError(f"{path.name} has several columns named {heading}. Keep one.")
-        if means_uncalibrated(unit) if unit else imagej_size == 1:
+        if unit is None and (headings[0] == "" or _IMAGEJ_COLUMNS & {*headings}):
+            columns[axis] = _imagej_column(axis, imagej_size, image)
+        elif means_uncalibrated(unit) if unit else imagej_size == 1:
             columns[axis] = _Column(heading)
         elif unit and (unit_um := micrometres_per(unit)) and size_um:
             columns[axis] = _Column(heading, size_um / unit_um)
@@ -122,15 +139,21 @@ def _coordinate_columns(headings: list[str], path: Path, image: Image) -> dict[s
                 f"Cannot turn the column {heading} of {path.name} into pixels of {image.name}. "
                 f"Name it {axis}_px, or name it {axis}_um and give the image's --pixel-size."
             )
-        elif headings[0] == "" or _IMAGEJ_COLUMNS & {*headings}:
-            origin_px = image.display.get("imagej", {}).get(f"{axis}origin", 0)
-            columns[axis] = _Column(heading, imagej_size, origin_px)
         else:
             raise InputError(
                 f"{image.name} is calibrated, so the column {heading} of {path.name} could be in pixels or "
                 "in µm. Name the columns x_px and y_px, or x_um and y_um."
             )
     return columns
+
+
+def _imagej_column(axis: str, pixel_size: float, image: Image) -> _Column:
+    """Measure counts from the origin that is set in Image > Properties, and upwards if y is inverted."""
+    description = image.whole.display.get("imagej", {})
+    origin_px = description.get(f"{axis}origin", 0)
+    if axis == "y" and description.get("inverty"):
+        return _Column(axis, -pixel_size, origin_px or image.grid[2] - 1)
+    return _Column(axis, pixel_size, origin_px)
 
 
 def _size_in_imagej(image: Image, axis: int) -> float:

@@ -21,6 +21,7 @@ from unet_fiji_bridge.annotations.options import AnnotationOptions, check_option
 from unet_fiji_bridge.annotations.painting import Reading, paint
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.imagej.axes import axes_of_array
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.values.labels import Example
 from unet_fiji_bridge.values.roi import Roi
@@ -111,7 +112,7 @@ def _drawings_in(folder: Path, finder: Finder) -> list[Drawing]:
 
 def _axes_told_by_labels(image: tuple[int, ...], labels: tuple[int, ...]) -> str | None:
     """The one axis that the labels lack can only be the channels."""
-    if len(labels) not in (2, 3):
+    if len(labels) not in (2, 3) or "C" in axes_of_array(image):
         return None
     axes = "ZYX"[-len(labels) :]
     if image == labels:

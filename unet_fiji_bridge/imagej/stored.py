@@ -21,7 +21,7 @@ class StoredImage:
     rgb: bool = False
     """Whether C holds red, green and blue."""
     palette: NDArray[np.uint8] | None = None
-    """(3, up to 256): the colour of each 8-bit value."""
+    """(3, up to 256): the colour of each 8-bit value, or of each step of the display range."""
     indexed_colour: bool = False
     """Whether the values only pick colours from the palette, and are not intensities."""
     calibration: Calibration = field(default_factory=Calibration)
@@ -43,6 +43,10 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except MemoryError as error:
+        raise InputError(
+            f"{path} is damaged, or too large for memory. Save it without compression."
+        ) from error
     except Exception as error:
         raise InputError(
             f"{path} is damaged, or is not a {kind} ({error}). Copy it again, or save it from Fiji as TIFF."

@@ -46,14 +46,17 @@ def read_tiff(path: Path) -> StoredImage:
             raise InputError(
                 f"{path.name} has several RGB channels. Split the channels in Fiji and save one."
             )
-        if tiff.series[0].kind == "shaped" and "S" in axes and "axes" not in tiff.shaped_metadata[0]:  # type: ignore[index]
+        shaped = tiff.shaped_metadata
+        from_array = bool(shaped and "axes" not in shaped[0])
+        if from_array and "S" in axes:
             # tifffile stores any array with three or four planes as RGB, so here that means nothing.
-            axes = axes_of_array(pixels.shape)
-            rgb = rgb and "C" in axes
-        elif rgb and any(page.extrasamples):
-            pixels = pixels[(slice(None),) * axes.index("S") + (slice(3),)]
-        palette = _palette(page.colormap) if pixels.dtype == np.uint8 else None
-        indexed = palette is not None and bool(description.get("8bitcolor", not description))
+            axes = axes_of_array(pixels.shape).replace("C", "S")
+            rgb = rgb and "S" in axes
+        if rgb and any(page.extrasamples):
+            colours, alpha = np.split(pixels, [3], axes.index("S"))
+            pixels = pixels if from_array and np.ptp(alpha) else colours
+        palette = _palette(page.colormap)
+        indexed = pixels.dtype == np.uint8 and bool(description.get("8bitcolor", not description))
         return StoredImage(
             pixels,
             "".join(axis if axis in "TCZYX" else UNNAMED for axis in axes.replace("S", "C")),
@@ -116,7 +119,7 @@ def _pixels(tiff: tifffile.TiffFile, path: Path) -> tuple[NDArray[Any], str]:
 
 
 def _palette(colormap: NDArray[Any] | None) -> NDArray[np.uint8] | None:
-    if colormap is None:
+    if colormap is None or colormap.shape[1] > 256:
         return None
     return (colormap >> 8 if colormap.max() > 255 else colormap).astype(np.uint8)
 

@@ -33,7 +33,8 @@ def write_tiff(
     rgb = is_rgb(image)
     if rgb:
         pixels = np.moveaxis(pixels, 2, -1)
-    palette = image.display.get("palette") if pixel_type == np.uint8 else None
+    # With several channels, the colours are among the LUTs instead.
+    palette = image.display.get("palette") if image.channels == 1 and pixel_type != np.int16 else None
     if palette is not None:
         palette = np.pad(palette, ((0, 0), (0, 256 - palette.shape[1]))).astype(np.uint16) * 257
     grey = "miniswhite" if image.display.get("inverted") else "minisblack"
@@ -57,7 +58,7 @@ def write_tiff(
             planes(),
             shape=pixels.shape,
             dtype=pixel_type,
-            photometric="rgb" if rgb else grey if palette is None else None,
+            photometric="rgb" if rgb else grey,
             colormap=palette,
             resolution=resolution,
             truncate=pixels.size * pixel_type.itemsize >= ONE_DIRECTORY_FROM_BYTES,

@@ -19,6 +19,7 @@ from unet_fiji_bridge.values.labels import Example, Labels
 _MOST_PLANES = 9
 _PICTURE_WIDTH_PX = 1000
 _GAP_PX = 6
+_BRIGHTEST = 200  # below white, on which yellow outlines would vanish
 _IGNORE_COLOUR = (235, 70, 70)
 
 
@@ -109,4 +110,4 @@ def _stretched(image: Image, frame: int, z: int) -> NDArray[np.uint8]:
         low, high = np.percentile(finite, (0.1, 99.9)) if finite.size else (0, 0)
         if high > low:
             np.fmax(grey, np.clip((channel - low) / (high - low), 0, 1), out=grey)
-    return np.stack([np.rint(grey * 255).astype(np.uint8)] * 3, axis=-1)
+    return np.stack([np.rint(grey * _BRIGHTEST).astype(np.uint8)] * 3, axis=-1)
