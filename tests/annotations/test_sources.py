@@ -144,6 +144,18 @@ def test_files_in_sibling_folders_pair_by_base_name(tmp_path):
         assert found == [(1, 1), (2, 2)]
 
 
+def test_a_label_file_counts_by_its_pixels_whatever_overlay_it_carries(tmp_path):
+    picture(tmp_path / "images/a.png", BLANK)
+    labels = annotated(tmp_path / "labels/a.tif", [box()])
+    assert not read_examples([tmp_path])[0].labels.instances.any()
+    assert read_example(BLANK, rois=labels).labels.instances.any()
+
+
+def test_a_faulty_pair_of_arrays_is_named_by_its_place():
+    with pytest.raises(InputError, match="label array of array 2 has shape"):
+        read_examples([(BLANK, BLANK), (BLANK, BLANK.T)])
+
+
 def test_a_missing_or_doubled_partner_is_refused(tmp_path):
     picture(tmp_path / "images/a.png", BLANK)
     write_roi_set(tmp_path / "rois/b.zip", [box()])

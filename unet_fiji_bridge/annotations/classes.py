@@ -90,5 +90,5 @@ def _mention_likely_slips(new: Iterable[str], names: Sequence[str]) -> None:
     for name in new:
         if name.casefold().startswith("ignor"):
             say(f"{name} is read as a class of objects. To leave a region out, name its ROI exactly ignore.")
-        elif name.casefold() == "background":
+        elif name.casefold() in ("background", "bg"):
             say(f"{name} is read as a class of objects. Whatever is outside all ROIs is background already.")

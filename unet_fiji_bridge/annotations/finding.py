@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from unet_fiji_bridge.annotations import marks
 from unet_fiji_bridge.annotations.drawing import Drawing, drawing_of
 from unet_fiji_bridge.annotations.embedded import is_mask
-from unet_fiji_bridge.annotations.folders import ROI_SUFFIXES, Neighbours, existing
+from unet_fiji_bridge.annotations.folders import OVERLAY_ENDING, ROI_SUFFIXES, Neighbours, existing
 from unet_fiji_bridge.annotations.masks import Mask, read_mask
 from unet_fiji_bridge.annotations.names import is_automatic
 from unet_fiji_bridge.annotations.options import AnnotationOptions
@@ -41,33 +41,36 @@ class Finder:
             folder = path.is_dir() and image.path
             return self.read(image, self.neighbours.partner(folder, path) if folder else path)
         if image.path is None:
-            raise NotAnnotatedError(f"{image.name} has no annotations. Give it as a pair: (image, labels).")
+            raise NotAnnotatedError(f"{image.name} has no annotations. Give it as [(image, labels)].")
         if rois is None and (folders := self.neighbours.set_folders(image.path)):
             return self._from_folders(image, image.path, folders)
         return self._from_image_file(image, image.path, selection_forced=rois is not None)
 
-    def read(
-        self, image: Image, source: Path | NDArray[Any] | Sequence[Roi], classes: bool = False
-    ) -> Drawing:
-        """With `classes`, the values of a label image are classes unless the options say otherwise."""
-        drawing = self._read(image, source, classes)
-        return replace(drawing, annotation_files=(source,)) if isinstance(source, Path) else drawing
-
-    def _read(self, image: Image, source: Path | NDArray[Any] | Sequence[Roi], classes: bool) -> Drawing:
+    def read(self, image: Image, source: Path | NDArray[Any] | Sequence[Roi], kind: str = "") -> Drawing:
+        """`kind` is the folder of a data set that the file lies in, such as "masks"."""
+        if isinstance(source, Path):
+            return replace(self._from_file(image, source, kind), annotation_files=(source,))
         if isinstance(source, Sequence) and all(isinstance(item, Roi) for item in source):
             return self._from_rois(image, source)
-        if not isinstance(source, Path):
-            source = np.asarray(source)
-        else:
-            if source.suffix.lower() in ROI_SUFFIXES:
-                return self._from_rois(image, _rois_in_file(source, image))
-            if source.suffix.lower() in TABLE_SUFFIXES:
-                return self._blank_if_empty(Drawing(image, points=read_point_table(source, image)))
-            stored = read_rois_in(source)
-            if _annotates(stored.overlay, image) or marks.RESULT in stored.properties:
-                return self._from_rois(image, stored.overlay)
+        return self._from_mask(image, np.asarray(source))
+
+    def _from_file(self, image: Image, path: Path, kind: str) -> Drawing:
+        if path.suffix.lower() in ROI_SUFFIXES:
+            return self._from_rois(image, _rois_in_file(path, image))
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            return self._blank_if_empty(Drawing(image, points=read_point_table(path, image)))
+        if kind not in ("labels", "masks"):
+            overlay = read_rois_in(path).overlay
+            if _annotates(overlay, image) or path.name.endswith(OVERLAY_ENDING):
+                say(f"{path.name}: its overlay is used as the annotation, and not its pixels.")
+                return self._from_rois(image, overlay)
+        return self._from_mask(image, path, are_classes=kind == "masks" or None)
+
+    def _from_mask(
+        self, image: Image, source: Path | NDArray[Any], are_classes: bool | None = None
+    ) -> Drawing:
         mask = read_mask(source, image, self.options.get("mask_zero") == "ignore")
-        return self._with_meaning(Drawing(image, replace(mask, are_classes=classes or None)))
+        return self._with_meaning(Drawing(image, replace(mask, are_classes=are_classes)))
 
     def _from_image_file(self, image: Image, path: Path, selection_forced: bool) -> Drawing:
         overlay, selection, properties = read_rois_in(path)
@@ -104,7 +107,7 @@ class Finder:
             ("masks", "labels") if self.options.get("labels_are") == "classes" else ("labels", "masks")
         )
         kind, *others = (kind for kind in (*preferred, "rois", "points") if kind in folders)
-        drawing = self.read(image, self.neighbours.partner(path, folders[kind]), classes=kind == "masks")
+        drawing = self.read(image, self.neighbours.partner(path, folders[kind]), kind)
         for other in others:
             if other == "points":
                 more = self.read(image, self.neighbours.partner(path, folders[other]))

@@ -69,7 +69,7 @@ def read_mask(source: Path | NDArray[Any], image: Image, zero_is_ignore: bool) -
             raise InputError(f"{name} is a JPEG, which blurs label values. Save the labels as TIFF or PNG.")
         stored = read_stored(source)
     else:
-        name, stored = f"the label array of {image.name}", StoredImage(source, UNNAMED_AXIS * source.ndim)
+        name, stored = f"The label array of {image.name}", StoredImage(source, UNNAMED_AXIS * source.ndim)
     values = _on_grid(_without_colours(stored, name), image, name)
     whole = values.dtype.kind in "bui" or (values.dtype.kind == "f" and (values == np.floor(values)).all())
     if not whole or values.min() < 0 or values.max() >= 2**31:

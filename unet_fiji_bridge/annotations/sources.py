@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -58,7 +59,8 @@ def read_examples(
     with notes_merged():
         finder = Finder(options, doubt)
         sources = [data] if isinstance(data, str | os.PathLike) else data
-        drawings = _settle_masks([found for source in sources for found in _drawings(source, finder)], doubt)
+        found = (_drawings(source, number, finder) for number, source in enumerate(sources, 1))
+        drawings = _settle_masks(list(chain.from_iterable(found)), doubt)
         if not drawings:
             raise InputError("No images were given.")
         rois = options.get("rois")
@@ -74,7 +76,7 @@ def read_examples(
         return [Example(drawing.image, paint(drawing, reading, doubt), drawing.files) for drawing in drawings]
 
 
-def _drawings(source: Source, finder: Finder) -> list[Drawing]:
+def _drawings(source: Source, number: int, finder: Finder) -> list[Drawing]:
     options = image_options(finder.options)
     if isinstance(source, Example):
         return [redrawn(source, open_image(source.image, **options))]
@@ -85,7 +87,12 @@ def _drawings(source: Source, finder: Finder) -> list[Drawing]:
         if isinstance(image, np.ndarray) and isinstance(labels, np.ndarray) and options.get("axes") is None:
             options["axes"] = _axes_told_by_labels(image.shape, labels.shape)
         given = existing(labels) if isinstance(labels, str | os.PathLike) else labels
-        return [finder.read(open_image(image, **options), given)]
+        opened = open_image(image, **options)
+        return [
+            finder.read(
+                replace(opened, name=f"array {number}") if isinstance(image, np.ndarray) else opened, given
+            )
+        ]
     if isinstance(source, str | os.PathLike) and Path(source).is_dir():
         return _drawings_in(Path(source), finder)
     return [finder.find(open_image(source, **options))]
