@@ -10,6 +10,15 @@ __version__ = "0.1.0"
 
 _MODULE_OF = {
     "blobs": "commands.blobs",
+    "demo": "commands.demo",
+    "detect": "commands.detect",
+    "evaluate": "commands.evaluate",
+    "segment": "commands.segment",
+    "train": "commands.train",
+    "load_model": "model_file",
+    "save_model": "model_file",
+    "Reporter": "reporting",
+    "reporting_to": "reporting",
     "embed": "commands.masks",
     "extract": "commands.masks",
     "inspect": "commands.inspect",

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +25,16 @@ def replacing(path: PathLike) -> Iterator[Path]:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise _unwritable(path, error) from error
+
+
+def check_writable(path: PathLike) -> None:
+    """Find out before a long job, and without leaving a trace, whether its output can be written."""
+    folder = next(parent for parent in Path(path).absolute().parents if parent.exists())
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise _unwritable(path, error) from error
 
 
 def refuse_overwriting(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
@@ -33,6 +43,10 @@ def refuse_overwriting(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) 
     for path in outputs:
         if Path(path).exists() and _identity(path) in taken:
             raise InputError(f"{path} is an input and would be overwritten. Choose another output.")
+
+
+def _unwritable(path: PathLike, error: OSError) -> InputError:
+    return InputError(f"Cannot write {path}: {error.strerror or error}.")
 
 
 def _identity(path: PathLike) -> tuple[int, int]:

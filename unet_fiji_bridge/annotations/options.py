@@ -1,12 +1,26 @@
 """The options that every command which reads images or annotations shares."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from math import inf
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal, TypedDict, get_args, get_origin
+from typing import Any, Literal, TypedDict, TypeVar, get_args, get_origin
 
 from unet_fiji_bridge.errors import InputError
+
+_Options = TypeVar("_Options", bound=type)
+
+
+def documented_with(*bases: type) -> Callable[[_Options], _Options]:
+    """A TypedDict does not inherit its bases' docstrings, so this joins them to its own."""
+
+    def join(options: _Options) -> _Options:
+        texts = (inspect.cleandoc(each.__doc__ or "") for each in (options, *bases))
+        options.__doc__ = "Options.\n\nArgs:" + "".join(text.partition("Args:")[2] for text in texts)
+        return options
+
+    return join
 
 
 class ImageOptions(TypedDict, total=False):
@@ -25,13 +39,16 @@ class ImageOptions(TypedDict, total=False):
     channel: int | None
 
 
+@documented_with(ImageOptions)
 class AnnotationOptions(ImageOptions, total=False):
-    """
-    rois: Use these, not the overlay: a ROI, label or CSV file, a folder of them, or "selection".
-    dims: 2 if each slice stands alone, 3 if objects run through slices.
-    labels_are: Whether ROI names and mask values tell classes apart, or only objects.
-    mask_zero: What 0 means in a separate label file. With "ignore", 1 is the background.
-    empty_planes: What a slice or frame without annotations is.
+    """How to read annotations.
+
+    Args:
+        rois: Use these, not the overlay: a ROI, label or CSV file, a folder of them, or "selection".
+        dims: 2 if each slice stands alone, 3 if objects run through slices.
+        labels_are: Whether ROI names and mask values tell classes apart, or only objects.
+        mask_zero: What 0 means in a separate label file. With "ignore", 1 is the background.
+        empty_planes: What a slice or frame without annotations is.
     """
 
     rois: str | Path | None
@@ -39,12 +56,6 @@ class AnnotationOptions(ImageOptions, total=False):
     labels_are: Literal["classes", "instances"] | None
     mask_zero: Literal["background", "ignore"] | None
     empty_planes: Literal["ignore", "background"] | None
-
-
-# The command line takes its help from the docstring, and a TypedDict does not inherit one.
-AnnotationOptions.__doc__ = f"{ImageOptions.__doc__}".rstrip() + f"{AnnotationOptions.__doc__}".replace(
-    "\n", "\n    "
-)
 
 
 def check_options(options: Mapping[str, Any], known: type) -> None:

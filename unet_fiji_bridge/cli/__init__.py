@@ -1,12 +1,13 @@
 """The `unet-fiji` program. Each command parses its arguments and calls the function of the same name."""
 
+import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, Parameter
 
 from unet_fiji_bridge import __version__
-from unet_fiji_bridge.cli import annotations
+from unet_fiji_bridge.cli import annotations, blobs, evaluate, models
 from unet_fiji_bridge.errors import InputError
 
 app = App(
@@ -18,11 +19,23 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for position, command in enumerate(annotations.COMMANDS):
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    models.demo,
+    models.train,
+    models.segment,
+    models.detect,
+    evaluate.evaluate,
+    *annotations.COMMANDS,
+    blobs.blobs,
+)
+for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # A name that the terminal cannot show is no reason to stop.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(arguments)
     except InputError as error:

@@ -1,5 +1,6 @@
 """Commands that read and convert annotations."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Unpack
 
@@ -67,4 +68,4 @@ def extract(
     extract(image, output, mask_zero=mask_zero, **options)
 
 
-COMMANDS = (inspect, rasterize, embed, extract)
+COMMANDS: tuple[Callable[..., None], ...] = (inspect, rasterize, embed, extract)

@@ -2,22 +2,25 @@
 
 from typing import Literal
 
-from unet_fiji_bridge.annotations.options import AnnotationOptions
+from unet_fiji_bridge.annotations.options import AnnotationOptions, documented_with
 
 
+@documented_with(AnnotationOptions)
 class BlobOptions(AnnotationOptions, total=False):
-    """
-    classes: Class names in the order of their labels, such as nucleus,vesicle.
-    element_size: The model's pixel size in µm, instead of the stored one: 0.5, or z,y,x.
-    normalization: none, min-max (0 to 1), standard (mean 0, deviation 1) or unit-norm (of channels).
-    antialias: Smooth the image before shrinking it. Existing weights were trained without this.
-    background_weight: The weight of background far from any object, where foreground has 1.
-    balance_sigma_px: How far from an object the weight is still raised. 0 turns that off.
-    border_weight: The extra weight in the narrowest gap between two objects.
-    border_sigma_px: How wide a gap still gets extra weight. 0 turns the extra weight off.
-    ridge_width_px: The gap that is cut between touching objects of one class. 0 cuts none.
-    disk_radius_px: The radius of the disk that a point becomes.
-    ignore_radius_px: Background this close to a point is ignored. Twice the disk radius if not given.
+    """How to make the arrays.
+
+    Args:
+        classes: Class names in the order of their labels, such as nucleus,vesicle.
+        element_size: The model's pixel size in µm, instead of the stored one: 0.5, or z,y,x.
+        normalization: none, min-max (0 to 1), standard (mean 0, deviation 1) or unit-norm (of channels).
+        antialias: Smooth the image before shrinking it. Existing weights were trained without this.
+        background_weight: The weight of background far from any object, where foreground has 1.
+        balance_sigma_px: How far from an object the weight is still raised. 0 turns that off.
+        border_weight: The extra weight in the narrowest gap between two objects.
+        border_sigma_px: How wide a gap still gets extra weight. 0 turns the extra weight off.
+        ridge_width_px: The gap that is cut between touching objects of one class. 0 cuts none.
+        disk_radius_px: The radius of the disk that a point becomes.
+        ignore_radius_px: Background this close to a point is ignored. Twice the disk radius if not given.
     """
 
     classes: str | None
@@ -31,9 +34,3 @@ class BlobOptions(AnnotationOptions, total=False):
     ridge_width_px: int | None
     disk_radius_px: float | None
     ignore_radius_px: float | None
-
-
-# For `--help`, since a TypedDict does not inherit a docstring.
-BlobOptions.__doc__ = f"{AnnotationOptions.__doc__}".rstrip() + f"{BlobOptions.__doc__}".replace(
-    "\n", "\n    "
-)

@@ -1,0 +1,74 @@
+"""Commands that train and run models."""
+
+from pathlib import Path
+from typing import Annotated, Unpack
+
+from cyclopts import Parameter
+
+from unet_fiji_bridge.cli.annotations import Output
+from unet_fiji_bridge.commands.options import DetectOptions, SegmentOptions, TrainOptions
+
+Models = Annotated[
+    list[Path], Parameter(alias="-m", help="The model file. Give the option again to combine several.")
+]
+
+
+def demo(*, output: Output = Path("demo")) -> None:
+    """Make annotated images, train on them for about a minute, segment a new one and draw the result.
+
+    Args:
+        output: The folder to write into.
+    """
+    from unet_fiji_bridge.commands.demo import demo
+
+    demo(output)
+
+
+def train(
+    data: list[Path],
+    /,
+    *,
+    output: Output,
+    validation: list[Path] | None = None,
+    from_: Path | None = None,
+    **options: Unpack[TrainOptions],
+) -> None:
+    """Train a model on annotated images.
+
+    Args:
+        data: Annotated TIFFs, their folders, or images/ beside labels/, masks/, rois/ or points/.
+        output: The model file to write, such as model.h5.
+        validation: Annotated images to validate on. By default some of DATA are held out.
+        from_: A model to fine-tune.
+    """
+    from unet_fiji_bridge.commands.train import train
+
+    train(data, output, validation=validation, from_=from_, **options)
+
+
+def segment(
+    images: list[Path], /, *, model: Models, output: Output, **options: Unpack[SegmentOptions]
+) -> None:
+    """Find objects. Each image gets a label image, an overlay with a ROI for each object, and a table.
+
+    Args:
+        images: Images, or folders of them.
+        output: The folder to write into.
+    """
+    from unet_fiji_bridge.commands.segment import segment_each
+
+    for _ in segment_each(images, output, model=model, **options):
+        pass
+
+
+def detect(images: list[Path], /, *, model: Models, output: Output, **options: Unpack[DetectOptions]) -> None:
+    """Find points. Each image gets an overlay with multi-point ROIs, and a table.
+
+    Args:
+        images: Images, or folders of them.
+        output: The folder to write into.
+    """
+    from unet_fiji_bridge.commands.detect import detect_each
+
+    for _ in detect_each(images, output, model=model, **options):
+        pass

@@ -1,0 +1,20 @@
+"""Reading DATA for the commands that train and evaluate."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from unet_fiji_bridge.annotations.options import AnnotationOptions
+from unet_fiji_bridge.annotations.sources import Data, Source, read_examples
+from unet_fiji_bridge.commands.options import part_of
+from unet_fiji_bridge.values.labels import Example
+
+
+def listed(data: Data | Source) -> Data:
+    """One source or a list of them. A tuple is one source: an image with its labels."""
+    return data if isinstance(data, list) else [data]  # type: ignore[list-item]
+
+
+def read_data(
+    data: Data | Source, options: Mapping[str, Any], class_names: Sequence[str] = ()
+) -> list[Example]:
+    return read_examples(listed(data), class_names, **part_of(options, AnnotationOptions))

@@ -1,0 +1,152 @@
+"""Training a model on annotated images."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+
+from unet_fiji_bridge.annotations.sources import Data, Source
+from unet_fiji_bridge.annotations.summary import describe
+from unet_fiji_bridge.commands.data import listed, read_data
+from unet_fiji_bridge.commands.methods import DEFAULT_METHOD, METHODS
+from unet_fiji_bridge.commands.models import ModelSource, is_grey, model_paths, open_model, with_channels
+from unet_fiji_bridge.commands.options import DeviceOptions, TrainOptions, checked, part_of
+from unet_fiji_bridge.commands.splitting import class_counts, data_sets_of, hold_out
+from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.files import PathLike, check_writable, refuse_overwriting, replacing
+from unet_fiji_bridge.model_file import save_model
+from unet_fiji_bridge.reporting import say
+from unet_fiji_bridge.values.jobs import Budget, TrainingJob
+from unet_fiji_bridge.values.labels import Example
+from unet_fiji_bridge.values.model import Model
+
+_TRAINING_IMAGES_SCORED = 4
+
+
+class _Files(NamedTuple):
+    model: Path
+    curves: Path
+    checkpoint: Path
+
+
+def train(
+    data: Data | Source,
+    output: PathLike | None = None,
+    *,
+    validation: Data | Source | None = None,
+    from_: ModelSource | None = None,
+    **options: Unpack[TrainOptions],
+) -> Model:
+    """Train on a folder or file, an (image, labels) pair of arrays, or a list of any of these.
+
+    Without `validation`, some of the images are held out for it. `from_` is a model to fine-tune.
+    With `output`, the model is saved there, and a plot of its curves beside it.
+
+    >>> train("annotated/", "model.h5", minutes=5)  # doctest: +SKIP
+    """
+    given = checked(options, TrainOptions)
+    if "minutes" in given and "steps" in given:
+        raise InputError("Give either --minutes or --steps, not both.")
+    budget = Budget(given.get("minutes"), given.get("steps"))
+    files = None if output is None else _files_of(Path(output))
+    base = None if from_ is None else open_model(from_)
+    method = _method_name(given, base)
+
+    data_sets, held_out = _read(data, validation, given)
+    job = TrainingJob(
+        data_sets,
+        held_out or data_sets[0][:_TRAINING_IMAGES_SCORED],
+        budget,
+        seed=given.get("seed", 0),
+        base=base,
+        checkpoint_path=files and files.checkpoint,
+        resume=given.get("resume", False),
+        options={name: given[name] for name in METHODS[method].options if name in given},
+        **part_of(given, DeviceOptions),
+    )
+    if files:
+        inputs = [path for example in (*job.examples, *held_out) for path in example.files]
+        refuse_overwriting(files, [*inputs, *(model_paths(from_) if from_ else ())])
+
+    # Loaded now, so that the time that it takes is inside the budget.
+    from unet_fiji_bridge.evaluation.curves import plot_curves
+
+    model = METHODS[method].train(job)
+    if files:
+        model = replace(model, name=files.model.name)
+        save_model(model, files.model)
+        files.checkpoint.unlink(missing_ok=True)
+        if model.curves:
+            with replacing(files.curves) as partial:
+                plot_curves(model.curves).savefig(partial)
+        say(f"Saved {files.model}" + (f", and its curves as {files.curves}." if model.curves else "."))
+    return model
+
+
+def _files_of(output: Path) -> _Files:
+    if output.suffix.lower() not in (".h5", ".hdf5") or output.is_dir():
+        raise InputError(f"Cannot save a model as {output}. Give it a file name that ends in .h5.")
+    check_writable(output)
+    return _Files(output, output.with_suffix(".curves.png"), output.with_suffix(".checkpoint.h5"))
+
+
+def _method_name(given: Mapping[str, Any], base: Model | None) -> str:
+    name: str = given.get("method", base.method if base else DEFAULT_METHOD)
+    if base and (base.method != name or name not in METHODS):
+        raise InputError(f"{base.name} is a {base.method} model, and cannot be fine-tuned as {name}.")
+    foreign = {option for other in METHODS.values() for option in other.options} - METHODS[name].options
+    if unusable := sorted(foreign & given.keys()):
+        raise InputError(f"--{unusable[0].replace('_', '-')} does not apply to --method {name}.")
+    return name
+
+
+def _read(
+    data: Data | Source, validation: Data | Source | None, given: Mapping[str, Any]
+) -> tuple[list[list[Example]], list[Example]]:
+    """The training data sets, and the validation images if there can be any."""
+    examples = read_data(data, given)
+    say(describe(examples))
+    _check_learnable(examples)
+    channels = 1 if all(is_grey(example.image) for example in examples) else examples[0].image.channels
+    first = examples[0]
+
+    def alike(others: Sequence[Example]) -> list[Example]:
+        return [replace(e, image=with_channels(e.image, channels, f"{first.image.name} has")) for e in others]
+
+    data_sets = data_sets_of(alike(examples), listed(data))
+    if validation is None:
+        data_sets, held_out = hold_out(data_sets, given.get("seed", 0))
+    else:
+        held_out = alike(
+            read_data(validation, {**given, "dims": first.labels.dims}, first.labels.class_names)
+        )
+        if unknown := held_out[0].labels.class_names[len(first.labels.class_names) :]:
+            raise InputError(
+                f"The validation images have the class {unknown[0]}, which the training images lack."
+            )
+    if held_out:
+        say(
+            f"Validating on {len(held_out)} image{'s' * (len(held_out) != 1)} that the training does not see."
+        )
+    else:
+        say(
+            "There are too few images to hold one out. Scores on training images are better than on new ones."
+        )
+    return data_sets, held_out
+
+
+def _check_learnable(examples: Sequence[Example]) -> None:
+    if not np.any([class_counts(example) for example in examples]):
+        raise InputError(
+            f"There is nothing to learn: {examples[0].image.name} and any other images hold only background "
+            "and `ignore`. Outline or mark some objects."
+        )
+    with_points = next((example for example in examples if len(example.labels.points)), None)
+    with_outlines = next((example for example in examples if example.labels.instances.any()), None)
+    if with_points and with_outlines:
+        raise InputError(
+            f"{with_points.image.name} has points and {with_outlines.image.name} has outlines. "
+            "A model learns one of the two: remove the other, or train two models."
+        )

@@ -1,0 +1,1 @@
+"""Comparing what was found with what was drawn."""

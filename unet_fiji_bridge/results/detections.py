@@ -1,0 +1,104 @@
+"""The points that a model found in one image, and the files that they are saved as."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unet_fiji_bridge.annotations import folders, marks
+from unet_fiji_bridge.files import PathLike, refuse_overwriting, replacing
+from unet_fiji_bridge.imagej.stacks import position_fields
+from unet_fiji_bridge.imagej.tiff_writing import write_tiff
+from unet_fiji_bridge.results.outlines import class_colour
+from unet_fiji_bridge.results.result import Result
+from unet_fiji_bridge.results.table import Columns, write_csv
+from unet_fiji_bridge.values.image import Image
+from unet_fiji_bridge.values.labels import Labels, Points
+from unet_fiji_bridge.values.roi import Kind, Roi
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    image: Image
+    points: Points
+    confidences: NDArray[np.float64]
+    class_names: tuple[str, ...]
+    dims: Literal[2, 3]
+
+    @classmethod
+    def at_centroids(cls, result: Result) -> "Detections":
+        objects = result.objects
+        centroids = [np.mean(found.mask.nonzero(), axis=1) + found.corner_px for found in objects]
+        points = Points(
+            np.array([found.frame for found in objects], np.int32),
+            np.reshape(centroids, (-1, 3)),
+            np.array([found.class_index for found in objects], np.int32),
+        )
+        confidences = np.array([found.confidence for found in objects], float)
+        return cls(result.image, points, confidences, result.class_names, result.dims)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = Counter(self.points.classes.tolist())
+        return {name: found[index] for index, name in enumerate(self.class_names, 1)}
+
+    @cached_property
+    def rois(self) -> list[Roi]:
+        """One multi-point ROI for each class and plane, named after the class."""
+        points, members = self.points, defaultdict(list)
+        keys = np.column_stack([points.frames, points.pixels[:, 0], points.classes]).tolist()
+        for index, key in enumerate(keys):
+            members[tuple(key)].append(index)
+        return [
+            Roi(
+                Kind.POINTS,
+                points.positions_px[indices, :0:-1].astype(np.float32),
+                name=self.class_names[class_index - 1],
+                stroke_color=0xFF000000 | class_colour(class_index),
+                **position_fields(frame, z, self.image),  # type: ignore[arg-type]
+            )
+            for (frame, z, class_index), indices in sorted(members.items())
+        ]
+
+    @cached_property
+    def table(self) -> list[dict[str, Any]]:
+        """One row for each point. `pandas.DataFrame` takes it as it is."""
+        columns = self._columns()
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def __repr__(self) -> str:
+        return f"<Detections: {len(self.points)} points in {self.image.name}>"
+
+    def to_labels(self) -> Labels:
+        none = np.zeros(self.image.grid, np.int32)
+        return Labels(
+            none, np.zeros(1, np.int32), none.astype(bool), self.class_names, self.dims, self.points
+        )
+
+    def save(self, folder: PathLike, stem: str) -> list[Path]:
+        """Write the files that `detection_paths` names. If one cannot be written, none is."""
+        paths = detection_paths(folder, stem)
+        refuse_overwriting(paths, filter(None, [self.image.path]))
+        with replacing(paths[0]) as overlay, replacing(paths[1]) as table:
+            write_tiff(overlay, self.image.whole, self.rois, {marks.RESULT: str(len(self.rois))})
+            write_csv(table, self._columns())
+        return paths
+
+    def _columns(self) -> Columns:
+        positions = dict(zip("xyz", self.points.positions_px.T[::-1], strict=True))
+        steps_um = dict(zip("xyz", self.image.voxel_size_um[::-1], strict=True))
+        return {
+            **{f"{axis}_px": along.tolist() for axis, along in positions.items()},
+            **{f"{axis}_um": (positions[axis] * step).tolist() for axis, step in steps_um.items() if step},
+            "frame": (self.points.frames + 1).tolist(),
+            "class": [self.class_names[index - 1] for index in self.points.classes],
+            "confidence": self.confidences.tolist(),
+        }
+
+
+def detection_paths(folder: PathLike, stem: str) -> list[Path]:
+    return [Path(folder) / f"{stem}{ending}" for ending in (folders.OVERLAY_ENDING, ".csv")]

@@ -1,0 +1,73 @@
+"""Choosing where a network runs, and in which number format and memory layout."""
+
+import re
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.values.jobs import Precision
+
+_Network = TypeVar("_Network", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Device:
+    where: torch.device
+    dtype: torch.dtype
+
+    def __str__(self) -> str:
+        precision = str(self.dtype).removeprefix("torch.")
+        if self.where.type == "cuda":
+            return f"{torch.cuda.get_device_name(self.where)} (CUDA, {precision})"
+        if self.where.type == "mps":
+            return f"Apple GPU (MPS, {precision})"
+        return f"CPU ({torch.get_num_threads()} threads, {precision})"
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.where.type == "cuda"
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.where.type, torch.bfloat16, enabled=self.dtype != torch.float32)
+
+    def place(self, network: _Network) -> _Network:
+        network.to(self.where)
+        for parameter in network.parameters():
+            parameter.data = self.batch(parameter.data)
+        return network
+
+    def batch(self, tensor: Tensor) -> Tensor:
+        """Channels last suits the convolutions of oneDNN and cuDNN, but not Apple's."""
+        layouts = {} if self.where.type == "mps" else {4: torch.channels_last, 5: torch.channels_last_3d}
+        return tensor.to(self.where, memory_format=layouts.get(tensor.ndim, torch.preserve_format))
+
+
+def choose_device(name: str = "auto", precision: Precision = "auto", dims: int = 2) -> Device:
+    where = _best_device(dims) if name.lower() == "auto" else _named_device(name.lower())
+    reduced = precision == "auto" and _has_bfloat16(where)
+    return Device(where, torch.bfloat16 if reduced else torch.float32)
+
+
+def _best_device(dims: int) -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    # MPS lacks 3D pooling and resampling in several of the torch releases that we support.
+    return torch.device("mps" if dims == 2 and torch.backends.mps.is_available() else "cpu")
+
+
+def _named_device(name: str) -> torch.device:
+    present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    present += ["mps"] if torch.backends.mps.is_available() else []
+    if re.sub("^cuda$", "cuda:0", name) not in present:
+        raise InputError(f"This computer has no device {name!r}. Choose from auto, {', '.join(present)}.")
+    return torch.device(name)
+
+
+def _has_bfloat16(where: torch.device) -> bool:
+    """In hardware. Emulated, it is far slower than float32."""
+    if where.type == "cuda":
+        return torch.cuda.get_device_capability(where)[0] >= 8
+    return where.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,80 @@
+"""Running networks over a field, tile by tile."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from unet_fiji_bridge.unet.devices import Device
+from unet_fiji_bridge.unet.fast.affinities import undo_symmetry
+from unet_fiji_bridge.unet.fast.network import Network, Outputs
+from unet_fiji_bridge.unet.fast.normalization import normalization_of
+from unet_fiji_bridge.unet.resampling import resample
+from unet_fiji_bridge.unet.symmetries import IDENTITY, Symmetry
+from unet_fiji_bridge.unet.tiling import Shape, Tile, Tiling, read_window
+from unet_fiji_bridge.values.jobs import Combining
+
+# In 2D, one feature map of such a window fits a CPU's last-level cache. In 3D the margins decide.
+_CPU_WINDOW_VOXELS = {2: 1152**2, 3: 2**24}
+_GPU_BYTES_PER_VOXEL_AND_CHANNEL = 16
+
+
+@dataclass(frozen=True)
+class Inference:
+    networks: Sequence[Network]
+    """Folded, and on the device."""
+    device: Device
+    symmetries: Sequence[Symmetry] = (IDENTITY,)
+    combine: Combining = "mean"
+    window_voxels: int | None = None
+    """None suits the device. It changes speed and memory, never the result."""
+
+    def tiles(self, pixels: NDArray[Any], shape: Shape) -> Iterator[tuple[Tile, Outputs]]:
+        """The outputs for a (C, [Z,] Y, X) field, normalised and rescaled to `shape`."""
+        normalization = normalization_of(pixels)
+        for tile in self._tiling().tiles(shape, self.window_voxels or self._fitting_voxels(len(shape))):
+            window = read_window(lambda box: resample(pixels, shape, box, normalization), shape, tile.window)
+            with torch.inference_mode(), self.device.autocast():
+                images = self.device.batch(torch.from_numpy(window)[None])
+                each = [_mean([_turned(net, images, s) for s in self.symmetries]) for net in self.networks]
+                outputs = _mean(each) if self.combine == "mean" else _intersection(each)
+            yield tile, outputs
+
+    def _tiling(self) -> Tiling:
+        tilings = [network.tiling for network in self.networks]
+        step = tuple(map(max, zip(*(tiling.step for tiling in tilings), strict=True)))
+        margin = map(max, zip(*(tiling.margin for tiling in tilings), strict=True))
+        return Tiling(step, tuple(-(-m // s) * s for m, s in zip(margin, step, strict=True)))
+
+    def _fitting_voxels(self, dims: int) -> int:
+        if not self.device.is_cuda:
+            return _CPU_WINDOW_VOXELS[dims]
+        free_bytes, _ = torch.cuda.mem_get_info(self.device.where)
+        width = max(network.head.in_channels for network in self.networks)
+        return min(free_bytes // (_GPU_BYTES_PER_VOXEL_AND_CHANNEL * width), 2**25)
+
+
+def _turned(network: Network, images: Tensor, symmetry: Symmetry) -> Outputs:
+    outputs: Outputs = network(symmetry.apply(images))
+    if symmetry == IDENTITY:
+        return outputs
+    restored = Outputs(*map(symmetry.undo, outputs))
+    if not outputs.affinities.numel():
+        return restored
+    return restored._replace(affinities=undo_symmetry(outputs.affinities, symmetry))
+
+
+def _mean(each: Sequence[Outputs]) -> Outputs:
+    if len(each) == 1:
+        return each[0]
+    return Outputs(*(torch.stack(maps).mean(dim=0) for maps in zip(*each, strict=True)))
+
+
+def _intersection(each: Sequence[Outputs]) -> Outputs:
+    """Only what every network finds."""
+    presence = "foreground" if each[0].foreground.numel() else "classes"
+    least = torch.stack([getattr(outputs, presence) for outputs in each]).amin(dim=0)
+    return _mean(each)._replace(**{presence: least})

@@ -1,0 +1,149 @@
+"""A compact residual U-Net that works on cells of 2 x 2 pixels.
+
+Small networks are limited by the memory traffic at full resolution, so this one does no work there:
+a strided layer leads in, and the foreground comes out as four values per cell.
+"""
+
+import copy
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from unet_fiji_bridge.unet.fast.affinities import offsets_of
+from unet_fiji_bridge.unet.fast.settings import Architecture
+from unet_fiji_bridge.unet.tiling import Shape, Tiling, round_up
+from unet_fiji_bridge.values.model import Finds
+
+_RARE = -3.0
+
+
+class Outputs(NamedTuple):
+    """Each is (N, channels, [Z,] Y, X). A network for points has no channels in the first three."""
+
+    foreground: Tensor
+    """A logit for each pixel. The others have one value for each cell."""
+    height: Tensor
+    """From 0 at an object's edge to 1 at its deepest."""
+    affinities: Tensor
+    """For each of `offsets_of`, the logit that the cell at that offset is in the same object."""
+    classes: Tensor
+    """For each class, the logit that the cell's object, or a point at the cell, is of that class."""
+
+
+def cell_shape(dims: int) -> Shape:
+    return (1, 2, 2)[-dims:]
+
+
+class Network(nn.Module):
+    def __init__(self, architecture: Architecture, channels: int, classes: int, finds: Finds) -> None:
+        super().__init__()
+        self.dims = dims = architecture.dims
+        widths, deepest = architecture.widths, len(architecture.widths) - 1
+        self.strides = [(z, 2, 2)[-dims:] for z in architecture.z_strides or [1] * len(widths)]
+        kernels = [
+            (1 if level < architecture.flat_levels else 3, 3, 3)[-dims:] for level in range(len(widths))
+        ]
+
+        entries = [_Layer(2 * channels, widths[0], (*kernels[0][:-2], 4, 4), self.strides[0])]
+        entries += [
+            _Layer(widths[n - 1], widths[n], kernels[n], self.strides[n]) for n in range(1, deepest + 1)
+        ]
+        self.down = nn.ModuleList(entries)
+        self.encode = nn.ModuleList(
+            nn.Sequential(*(_Layer(width, width, kernels[level]) for _ in range(1 + (level == deepest))))
+            for level, width in enumerate(widths)
+        )
+        self.up = nn.ModuleList(_convolution(widths[n + 1], widths[n], (1,) * dims) for n in range(deepest))
+        self.decode = nn.ModuleList(_Layer(widths[n], widths[n], kernels[n]) for n in range(deepest))
+
+        self._splits = [4, 1, len(offsets_of(dims)), classes] if finds == "objects" else [0, 0, 0, classes]
+        self.head = _convolution(widths[0], sum(self._splits), (1,) * dims, bias=True)
+        with torch.no_grad():
+            self.head.weight *= 0.1
+            nn.init.constant_(self.head.get_parameter("bias"), _RARE if finds == "points" else 0)
+
+    def forward(self, images: Tensor) -> Outputs:
+        # The compressed copy shows dim objects beside bright ones.
+        features = torch.stack([2 * images, torch.asinh(12 * images) / 2], dim=-1).movedim(1, -2)
+        features = features.flatten(-2).movedim(-1, 1)
+        skips = []
+        for down, encode in zip(self.down, self.encode, strict=True):
+            features = down(features)
+            features = features + encode(features)
+            skips.append(features)
+        for level in reversed(range(len(self.up))):
+            coarse = self.up[level](features)
+            features = skips[level] + F.interpolate(
+                coarse, scale_factor=self.strides[level + 1], mode="nearest"
+            )
+            features = features + self.decode[level](features)
+        # In bfloat16 the height would be terraced, and every terrace would become a fragment.
+        with torch.autocast(images.device.type, enabled=False):
+            foreground, *others = self.head(features.float()).split(self._splits, dim=1)
+        return Outputs(_cells_to_pixels(foreground), *others)
+
+    @property
+    def tiling(self) -> Tiling:
+        steps, margins = [], []
+        for axis in range(self.dims):
+            spacing, reach = 1, 0
+            for level, (down, stride) in enumerate(zip(self.down, self.strides, strict=True)):
+                reach += _reach(down, axis) * spacing
+                spacing *= stride[axis]
+                reach += (
+                    sum(_reach(part, axis) for part in [self.encode[level], *self.decode[level:][:1]])
+                    * spacing
+                )
+            steps.append(spacing)
+            # Decoding also looks one cell past what a tile keeps.
+            margins.append(round_up(reach + cell_shape(self.dims)[axis], spacing))
+        return Tiling(tuple(steps), tuple(margins))
+
+    def folded(self) -> "Network":
+        """A copy for prediction, with the normalisation layers folded into the convolutions."""
+        network = copy.deepcopy(self).eval()
+        for layer in network.modules():
+            if isinstance(layer, _Layer):
+                layer.convolution = fuse_conv_bn_eval(layer.convolution, layer.norm)  # type: ignore[arg-type]
+                layer.norm = nn.Identity()
+        return network.requires_grad_(False)
+
+
+class _Layer(nn.Module):
+    def __init__(self, before: int, after: int, kernel: Shape, stride: Shape | None = None) -> None:
+        super().__init__()
+        self.convolution = _convolution(before, after, kernel, stride)
+        self.norm: nn.Module = (nn.BatchNorm3d if len(kernel) == 3 else nn.BatchNorm2d)(after, momentum=0.05)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu_(self.norm(self.convolution(features)))
+
+
+def _convolution(
+    before: int, after: int, kernel: Shape, stride: Shape | None = None, bias: bool = False
+) -> nn.Conv2d | nn.Conv3d:
+    kind = nn.Conv3d if len(kernel) == 3 else nn.Conv2d
+    padding = tuple((size - 1) // 2 for size in kernel)
+    return kind(before, after, kernel, stride or 1, padding, bias=bias)  # type: ignore[arg-type]
+
+
+def _reach(part: nn.Module, axis: int) -> int:
+    return sum(
+        layer.convolution.kernel_size[axis] // 2 for layer in part.modules() if isinstance(layer, _Layer)
+    )
+
+
+def _cells_to_pixels(quarters: Tensor) -> Tensor:
+    count, channels, *slices, height, width = quarters.shape
+    corners = quarters.reshape(count, channels // 4, 2, 2, math.prod(slices), height, width)
+    return corners.permute(0, 1, 4, 5, 2, 6, 3).reshape(count, channels // 4, *slices, 2 * height, 2 * width)
+
+
+def cells_of(pixels: Tensor) -> Tensor:
+    """(..., Y / 2, X / 2, 4): the pixels of each cell."""
+    *others, height, width = pixels.shape
+    return pixels.reshape(*others, height // 2, 2, width // 2, 2).transpose(-2, -3).flatten(-2)

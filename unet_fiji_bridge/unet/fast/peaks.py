@@ -1,0 +1,58 @@
+"""Decoding a field's network outputs into points."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from unet_fiji_bridge.unet.fast.network import Outputs, cell_shape
+from unet_fiji_bridge.unet.fast.settings import Scale
+from unet_fiji_bridge.unet.tiling import Shape, Tile, coarsened
+
+MIN_CONFIDENCE = 0.1
+
+
+class Peaks(NamedTuple):
+    positions_px: NDArray[np.float64]
+    """(N, dims)"""
+    classes: NDArray[np.intp]
+    confidences: NDArray[np.float64]
+
+
+def find_peaks(
+    tiles: Iterable[tuple[Tile, Outputs]], model_shape: Shape, shape: Shape, scale: Scale
+) -> Peaks:
+    """The tops of the predicted bumps, to a fraction of a pixel on the image's grid of `shape`."""
+    cell = cell_shape(len(shape))
+    parts = [_peaks_in(Tile(*(coarsened(box, cell) for box in tile)), outputs) for tile, outputs in tiles]
+    in_cells, classes, confidences = map(np.concatenate, zip(*parts, strict=True))
+    from_corner = (in_cells + 0.5) * cell
+
+    # A bump with a flat or split top is still one point.
+    spaced = np.column_stack([from_corner * (scale.z_spacing_px, 1, 1)[-len(shape) :], classes * 1e6])
+    first, second = KDTree(spaced).query_pairs(scale.point_radius_px, output_type="ndarray").T
+    kept = np.ones(len(classes), bool)
+    kept[np.where(confidences[first] < confidences[second], first, second)] = False
+
+    positions = (from_corner[kept] * shape / model_shape - 0.5).clip(0, np.subtract(shape, 1))
+    order = np.lexsort(positions.T[::-1])
+    return Peaks(positions[order], classes[kept][order], confidences[kept][order])
+
+
+def _peaks_in(tile: Tile, outputs: Outputs) -> Peaks:
+    bumps = outputs.classes[0].sigmoid().cpu().numpy()
+    tops = (bumps > MIN_CONFIDENCE) & (bumps == ndimage.maximum_filter(bumps, (1, *[3] * (bumps.ndim - 1))))
+    at = np.array(tops[:, *tile.kept_in_window].nonzero())
+    at[1:] += [[part.start] for part in tile.kept_in_window]
+
+    # A Gaussian's logarithm is a parabola, so three values give its top.
+    logs = np.log(np.pad(bumps, 1, mode="edge").clip(1e-9))
+    positions = []
+    for axis, part in enumerate(tile.window, 1):
+        step = np.eye(len(at), dtype=int)[:, [axis]]
+        before, top, after = (logs[*(at + 1 + side * step)] for side in (-1, 0, 1))
+        positions.append(part.start + at[axis] + (after - before) / 2 / (2 * top - before - after).clip(1e-9))
+    return Peaks(np.stack(positions, axis=1), at[0] + 1, bumps[*at].astype(np.float64))

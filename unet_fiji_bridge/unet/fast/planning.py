@@ -1,0 +1,113 @@
+"""Choosing the scale, the network and the batches from the annotations."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from unet_fiji_bridge.results.objects import objects_of
+from unet_fiji_bridge.unet.devices import Device
+from unet_fiji_bridge.unet.fast.settings import Architecture, Scale
+from unet_fiji_bridge.unet.scaling import calibration_factors
+from unet_fiji_bridge.unet.tiling import Shape, round_up
+from unet_fiji_bridge.values.image import VoxelSize
+from unet_fiji_bridge.values.labels import Example
+
+# At this thickness the network sees an object with its neighbours, and wastes no work on detail.
+_THICKNESS_PX = 16
+_THINNEST_PX = 4
+_SMALLEST_FIELD_PX = 64
+_POINT_RADII_PX = (3, 6)
+_OBJECTS_MEASURED = 400
+_WIDTHS = {2: (24, 48, 80, 112), 3: (16, 32, 48, 64)}
+
+
+class Batches(NamedTuple):
+    size: int
+    patch_shape: Shape
+
+
+def common_voxel_size(examples: Sequence[Example]) -> VoxelSize:
+    """On each axis, the median of the sizes that are known."""
+    known = [
+        sorted(filter(None, axis)) for axis in zip(*(e.image.voxel_size_um for e in examples), strict=True)
+    ]
+    z, y, x = (sizes[len(sizes) // 2] if sizes else None for sizes in known)
+    return z, y, x
+
+
+def plan_object_scale(examples: Sequence[Example], voxel_size_um: VoxelSize) -> Scale:
+    objects = [(example, found) for example in examples for found in objects_of(example.labels)]
+    thicknesses, flatnesses = [], []
+    for example, found in objects[:: max(len(objects) // _OBJECTS_MEASURED, 1)]:
+        z_factor, _, factor = calibration_factors(example.image, voxel_size_um, example.labels.dims)
+        widest = found.mask[found.mask.sum(axis=(1, 2)).argmax()]
+        thicknesses.append((2 * ndimage.distance_transform_edt(np.pad(widest, 1)).max() - 1) * factor)
+        depth, height, width = found.mask.shape
+        if depth > 1:
+            flatnesses.append(math.sqrt(height * width) * factor / (depth * z_factor))
+    thin, typical = np.percentile(thicknesses, (10, 50))
+    zoom = min(max(_THICKNESS_PX / typical, _THINNEST_PX / thin), 1) if typical >= _THINNEST_PX else 2
+    # Without a calibration, the objects are taken to be about as deep as they are wide.
+    return _scale(examples, voxel_size_um, zoom, float(np.median(flatnesses or [1])))
+
+
+def plan_point_scale(examples: Sequence[Example], voxel_size_um: VoxelSize, radius_px: float | None) -> Scale:
+    """Points say nothing of their objects' size, so only a radius from the user can shrink the images."""
+    smallest, largest = _POINT_RADII_PX
+    if radius_px is None:
+        spacings = np.concatenate([_spacings(example, voxel_size_um) for example in examples])
+        radius_px = min(np.percentile(spacings, 10) * 0.4, largest) if len(spacings) else largest
+    zoom = 2 if radius_px < smallest / 1.5 else min(largest / radius_px, 1)
+    scale = _scale(examples, voxel_size_um, zoom, 1)
+    return scale.model_copy(update={"point_radius_px": max(float(radius_px) * scale.zoom[2], smallest)})
+
+
+def plan_architecture(dims: int, scale: Scale, slices: int, device: Device) -> Architecture:
+    widths = tuple(width * (2 if device.is_cuda else 1) for width in _WIDTHS[dims])
+    if dims == 2:
+        return Architecture(widths=widths)
+    cells_px = [2 ** (level + 1) for level in range(len(widths))]
+    z_strides = [1]
+    for cell_px in cells_px[1:]:
+        step = 2 * math.prod(z_strides)
+        # Pool in z only while that keeps the cells about cubic, and leaves a thin stack some slices.
+        z_strides.append(2 if step * scale.z_spacing_px <= 1.5 * cell_px and 3 * step <= slices else 1)
+    flat_levels = sum(scale.z_spacing_px > 2 * cell_px for cell_px in cells_px[:-1])
+    return Architecture(widths=widths, z_strides=tuple(z_strides), flat_levels=flat_levels)
+
+
+def plan_batches(step: Shape, slices: int, device: Device) -> Batches:
+    if len(step) == 2:
+        return Batches(24, (160, 160)) if device.is_cuda else Batches(8, (128, 128))
+    depth = round_up(min(slices, 32 if device.is_cuda else 16), step[0])
+    return Batches(6, (depth, 96, 96)) if device.is_cuda else Batches(4, (depth, 64, 64))
+
+
+def _scale(examples: Sequence[Example], voxel_size_um: VoxelSize, zoom: float, guessed_z_px: float) -> Scale:
+    side_px = np.median([max(example.image.grid[2:]) for example in examples])
+    zoom = max(zoom, min(_SMALLEST_FIELD_PX / side_px, 1))
+    # Steps of √2 give similar data the very same scale, so that their models can be combined.
+    zoom = 2 ** (round(2 * math.log2(zoom)) / 2)
+    if examples[0].labels.dims == 2:
+        return Scale(zoom=(1, zoom, zoom))
+    z_um, _, x_um = voxel_size_um
+    z_spacing_px = zoom * (z_um / x_um if z_um and x_um else guessed_z_px)
+    z_zoom = min(z_spacing_px, 1)
+    return Scale(zoom=(z_zoom, zoom, zoom), z_spacing_px=min(z_spacing_px / z_zoom, 1000))
+
+
+def _spacings(example: Example, voxel_size_um: VoxelSize) -> list[float]:
+    """From each point to the nearest of its class."""
+    points, dims = example.labels.points, example.labels.dims
+    z_um, _, x_um = voxel_size_um
+    apart = 1e7
+    z_px = apart if dims == 2 else z_um / x_um if z_um and x_um else 1
+    factors = calibration_factors(example.image, voxel_size_um, dims)
+    places = np.column_stack(
+        [points.frames * apart, points.classes * apart, points.positions_px * factors * (z_px, 1, 1)]
+    )
+    return [distance for distance in KDTree(places).query(places, [2])[0].ravel() if 0 < distance < apart / 2]

@@ -1,0 +1,94 @@
+"""Drawing warped training patches, as batches on the training device."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from unet_fiji_bridge.unet.tiling import Shape
+
+
+class Source(NamedTuple):
+    """One field on the model's grid, ready to be cut from."""
+
+    smooth: Tensor
+    """(C, [Z,] Y, X): the maps that may be interpolated."""
+    discrete: Tensor
+    """(C, [Z,] Y, X): the maps that may not."""
+    centres_px: NDArray[np.float64]
+    """(N, dims): where patches are wanted, each place as much as any other."""
+    share: float
+    """How often it is drawn, relative to the other sources."""
+
+
+@dataclass(frozen=True)
+class Warp:
+    """The random geometry of a patch. Turns and zooms are in the xy plane."""
+
+    jitter_px: tuple[float, ...]
+    """How far the patch's centre may lie from the place drawn, per axis."""
+    rotation_deg: tuple[float, float] = (0, 360)
+    upright_share: float = 0
+    """Of patches that turn by a multiple of 90° instead, which keeps their pixels sharp."""
+    mirror: bool = True
+    log_zoom: float = 0
+    log_stretch: float = 0
+    """A further zoom, drawn for each axis alone."""
+    overhang: float = 0.5
+    """The share of the patch's width that may lie outside the field."""
+
+    def matrix(self, dims: int, rng: np.random.Generator) -> NDArray[np.float64]:
+        upright = rng.random() < self.upright_share
+        angle = math.radians(90 * rng.integers(4) if upright else rng.uniform(*self.rotation_deg))
+        zoom = np.exp(rng.uniform(-1, 1) * self.log_zoom + rng.uniform(-1, 1, 2) * self.log_stretch)
+        matrix = np.eye(dims)
+        matrix[-2:, -2:] = zoom * [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
+        return matrix * rng.choice([-1, 1], dims) if self.mirror else matrix
+
+
+class Patches:
+    def __init__(self, sources: Sequence[Source], shape: Shape, warp: Warp) -> None:
+        self._sources, self._shape, self._warp = sources, np.array(shape), warp
+        shares = np.array([source.share for source in sources])
+        self._chances = shares / shares.sum()
+        self._device = sources[0].smooth.device
+        axes = [torch.arange(length, device=self._device) - (length - 1) / 2 for length in shape]
+        self._offsets = torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1)
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """The smooth and the discrete maps of `count` patches. Past its edge, a field is mirrored."""
+        sources = [self._sources[index] for index in rng.choice(len(self._sources), count, p=self._chances)]
+        placements = np.array([self._placement(source, rng) for source in sources], np.float32)
+        affine = torch.from_numpy(placements).to(self._device)
+        grids = self._offsets.flatten(0, -2) @ affine[:, :-1] + affine[:, -1:]
+        grids = grids.view(count, *self._offsets.shape)
+        return (
+            _sample([source.smooth for source in sources], grids, "bilinear"),
+            _sample([source.discrete for source in sources], grids, "nearest"),
+        )
+
+    def _placement(self, source: Source, rng: np.random.Generator) -> NDArray[np.float64]:
+        """A matrix and, in the last row, a shift that take patch offsets to `grid_sample`'s coordinates."""
+        size = np.array(source.smooth.shape[1:])
+        centre = rng.choice(source.centres_px) + rng.uniform(-1, 1, len(size)) * self._warp.jitter_px
+        inset = np.minimum(self._shape * (0.5 - self._warp.overhang), size / 2)
+        corner = np.round(np.clip(centre, inset - 0.5, size - 0.5 - inset) - (self._shape - 1) / 2)
+        # With a whole-numbered corner, patch slices fall on the field's own and are never blended.
+        centre = corner + (self._shape - 1) / 2
+        placement = np.vstack([self._warp.matrix(len(size), rng).T, centre + 0.5 - size / 2]) * (2 / size)
+        return np.flip(placement, axis=1)
+
+
+def _sample(fields: Sequence[Tensor], grids: Tensor, mode: str) -> Tensor:
+    return torch.cat(
+        [
+            F.grid_sample(field[None], grid[None], mode, "reflection", align_corners=False)
+            for field, grid in zip(fields, grids, strict=True)
+        ]
+    )

@@ -1,0 +1,37 @@
+"""How much an image must be rescaled for a model."""
+
+import math
+
+from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.unet.tiling import Shape
+from unet_fiji_bridge.values.image import Image, VoxelSize
+
+MAX_FACTOR = 20
+MAX_ENLARGED_PIXELS = 2**28
+
+
+def calibration_factors(image: Image, voxel_size_um: VoxelSize, dims: int) -> tuple[float, ...]:
+    """Model pixels per image pixel in z, y and x. 1 where the image or the model does not know the size."""
+    z_um, y_um, x_um = voxel_size_um
+    pairs = list(zip(image.voxel_size_um, (z_um if dims == 3 else None, y_um, x_um), strict=True))
+    factors = tuple(own / wanted if own and wanted else 1 for own, wanted in pairs)
+    for (own, wanted), factor in zip(pairs, factors, strict=True):
+        if not 1 / MAX_FACTOR <= factor <= MAX_FACTOR:
+            raise InputError(
+                f"{image.name} has pixels of {own:g} µm and the model {wanted:g} µm, which is more than "
+                f"{MAX_FACTOR} times apart. Check the calibration, and give the true size with --pixel-size."
+            )
+    return factors
+
+
+def scaled_shape(image: Image, factors: tuple[float, ...]) -> Shape:
+    """Of one field. It is refused here, before any memory is taken, if it would grow absurdly."""
+    own = image.grid[-len(factors) :]
+    # Resampling blurs, which is not worth it for a change that the network has been trained to ignore.
+    shape = tuple(n if abs(f - 1) < 0.02 else max(round(n * f), 1) for n, f in zip(own, factors, strict=True))
+    if math.prod(shape) > max(MAX_ENLARGED_PIXELS, 4 * math.prod(own)):
+        raise InputError(
+            f"{image.name} would grow to {' x '.join(map(str, shape[::-1]))} pixels at the model's scale. "
+            "Check the calibration, and give the true size with --pixel-size."
+        )
+    return shape

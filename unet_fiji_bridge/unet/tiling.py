@@ -1,0 +1,98 @@
+"""Cutting a field into tiles whose results join without seams."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Box = tuple[slice, ...]
+Shape = tuple[int, ...]
+
+
+class Tile(NamedTuple):
+    window: Box
+    """What the network reads. It may reach past the field."""
+    kept: Box
+    """The part of the field that this tile answers for."""
+
+    @property
+    def kept_in_window(self) -> Box:
+        return shifted(self.kept, [-part.start for part in self.window])
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A network's geometry, per axis.
+
+    Windows start on the pooling grid and see all that their kept part depends on, so the tile size
+    does not change the result.
+    """
+
+    step: Shape
+    """The pooling factor."""
+    margin: Shape
+    """At least the network's reach, and a multiple of `step`."""
+
+    def tiles(self, shape: Shape, max_voxels: int) -> list[Tile]:
+        """The fewest equal tiles whose windows fit in `max_voxels`."""
+        counts = [1] * len(shape)
+        while True:
+            axes = [self._cut(axis, shape[axis], count) for axis, count in enumerate(counts)]
+            widest = [max(window.stop - window.start for window, _ in axis) for axis in axes]
+            # Below one margin, a smaller tile saves little memory and multiplies the work.
+            spare = [
+                axis[0][1].stop / max(m, s) for axis, m, s in zip(axes, self.margin, self.step, strict=True)
+            ]
+            if math.prod(widest) <= max_voxels or max(spare) <= 1:
+                return [Tile(*zip(*parts, strict=True)) for parts in itertools.product(*axes)]
+            counts[spare.index(max(spare))] += 1
+
+    def _cut(self, axis: int, length: int, count: int) -> list[tuple[slice, slice]]:
+        step, margin = self.step[axis], self.margin[axis]
+        size, padded = round_up(length / count, step), round_up(length, step)
+        return [
+            (
+                slice(max(start - margin, 0), min(start + size + margin, padded)),
+                slice(start, min(start + size, length)),
+            )
+            for start in range(0, length, size)
+        ]
+
+
+def read_window(
+    read: Callable[[Box], NDArray[Any]],
+    shape: Shape,
+    window: Box,
+    outside: Literal["symmetric", "reflect", "constant"] = "symmetric",
+) -> NDArray[Any]:
+    """`read(window)` for a window that may reach past `shape`. Leading axes of the result pass through."""
+    inside = tuple(slice(max(w.start, 0), min(w.stop, n)) for w, n in zip(window, shape, strict=True))
+    values = read(inside)
+    missing = [(i.start - w.start, w.stop - i.stop) for w, i in zip(window, inside, strict=True)]
+    return np.pad(values, [(0, 0)] * (values.ndim - len(shape)) + missing, outside)
+
+
+def blocks(shape: Shape, max_voxels: int) -> list[Box]:
+    """Abutting boxes that cover `shape`."""
+    return [tile.kept for tile in Tiling((1,) * len(shape), (0,) * len(shape)).tiles(shape, max_voxels)]
+
+
+def whole(shape: Sequence[int]) -> Box:
+    return tuple(slice(0, length) for length in shape)
+
+
+def shifted(box: Box, by: Sequence[int]) -> Box:
+    return tuple(slice(part.start + shift, part.stop + shift) for part, shift in zip(box, by, strict=True))
+
+
+def coarsened(box: Box, stride: Shape) -> Box:
+    """The same box on a grid that is `stride` times coarser."""
+    return tuple(slice(part.start // s, -(-part.stop // s)) for part, s in zip(box, stride, strict=True))
+
+
+def round_up(value: float, step: int) -> int:
+    return math.ceil(value / step) * step
