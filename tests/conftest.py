@@ -1,7 +1,11 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import unet_fiji_bridge as bridge
+from unet_fiji_bridge.synthetic import nuclei
 
 pytest_plugins = ["tests.real_imagej"]
 
@@ -15,6 +19,16 @@ def public_data():
     if not folder:
         pytest.skip("needs the public data sets: set UNET_FIJI_DATA to their folder")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def nuclei_model(tmp_path_factory):
+    """The file of a model that has learnt `synthetic.nuclei`, uncalibrated and with one unnamed class."""
+    rng = np.random.default_rng(0)
+    path = tmp_path_factory.mktemp("model") / "nuclei.h5"
+    with bridge.reporting_to(bridge.Reporter()):
+        bridge.train([nuclei(rng) for _ in range(5)], path, steps=200, device="cpu")
+    return path
 
 
 @pytest.hookimpl(wrapper=True)

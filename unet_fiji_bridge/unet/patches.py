@@ -82,7 +82,7 @@ class Patches:
         # With a whole-numbered corner, patch slices fall on the field's own and are never blended.
         centre = corner + (self._shape - 1) / 2
         placement = np.vstack([self._warp.matrix(len(size), rng).T, centre + 0.5 - size / 2]) * (2 / size)
-        return np.flip(placement, axis=1)
+        return np.asarray(placement[:, ::-1])
 
 
 def _sample(fields: Sequence[Tensor], grids: Tensor, mode: str) -> Tensor:

@@ -22,7 +22,7 @@ _THINNEST_PX = 4
 _SMALLEST_FIELD_PX = 64
 _POINT_RADII_PX = (3, 6)
 _OBJECTS_MEASURED = 400
-_WIDTHS = {2: (24, 48, 80, 112), 3: (16, 32, 48, 64)}
+_WIDTHS = {2: (16, 32, 64, 96), 3: (16, 32, 48, 64)}
 
 
 class Batches(NamedTuple):
@@ -82,7 +82,7 @@ def plan_architecture(dims: int, scale: Scale, slices: int, device: Device) -> A
 
 def plan_batches(step: Shape, slices: int, device: Device) -> Batches:
     if len(step) == 2:
-        return Batches(24, (160, 160)) if device.is_cuda else Batches(8, (128, 128))
+        return Batches(24, (160, 160)) if device.is_cuda else Batches(6, (112, 112))
     depth = round_up(min(slices, 32 if device.is_cuda else 16), step[0])
     return Batches(6, (depth, 96, 96)) if device.is_cuda else Batches(4, (depth, 64, 64))
 
