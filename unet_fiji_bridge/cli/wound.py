@@ -1,0 +1,29 @@
+"""The command for wound-healing assays."""
+
+from pathlib import Path
+from typing import Annotated, Unpack
+
+from cyclopts import Parameter
+
+from unet_fiji_bridge.cli.annotations import Output
+from unet_fiji_bridge.commands.wound_options import WoundOptions
+
+
+def wound(
+    images: list[Path],
+    /,
+    *,
+    output: Output,
+    model: Annotated[list[Path] | None, Parameter(alias="-m")] = None,
+    **options: Unpack[WoundOptions],
+) -> None:
+    """Outline the wound in a time series, and give its area, width and closure rate as a table and a plot.
+
+    Args:
+        images: Stacks, or folders with one image for each time point.
+        output: The folder to write into.
+        model: A model of either method, trained on the wound or on the cells. By default the shipped one.
+    """
+    from unet_fiji_bridge.commands.wound import wound
+
+    wound(images, output, model=model, **options)
