@@ -1,18 +1,28 @@
 """The command that scores a model or a second set of annotations."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Annotated, Unpack
 
-from unet_fiji_bridge.cli.models import Models
-from unet_fiji_bridge.commands.options import EvaluateOptions
+from cyclopts import Parameter
+
+from unet_fiji_bridge.commands.evaluate_options import EvaluateOptions
 
 
-def evaluate(data: list[Path], /, *, model: Models, **options: Unpack[EvaluateOptions]) -> None:
-    """Score a model on annotated images.
+def evaluate(
+    data: list[Path],
+    /,
+    *,
+    model: Annotated[list[Path] | None, Parameter(alias="-m")] = None,
+    against: list[Path] | None = None,
+    **options: Unpack[EvaluateOptions],
+) -> None:
+    """Score a model, or a second set of annotations, on annotated images.
 
     Args:
-        data: The annotated images, as for train.
+        data: The annotated images, as for train. They count as the truth.
+        model: The model to score. Give the option again to combine several.
+        against: Score these instead: annotated images, results or label images, paired with DATA by name.
     """
     from unet_fiji_bridge.commands.evaluate import evaluate
 
-    evaluate(data, model=model, **options)
+    evaluate(data, model=model, against=against, **options)

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
+from unet_fiji_bridge.annotations.masks import values_in
+from unet_fiji_bridge.annotations.nearness import pairs_within, spacing_px
 from unet_fiji_bridge.evaluation.matching import Indices, best_pairs
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labels import Labels
 
 DEFAULT_MATCH_DISTANCE_PX = 5.0
-_OUT_OF_REACH_PX = 1e7
 
 
 class Side(NamedTuple):
@@ -44,7 +44,9 @@ class Comparison:
     shared: Indices
     """How many pixels each of those pairs shares."""
     distance_scale: NDArray[np.float64]
-    """Turns differences of `centres_px` into xy pixels."""
+    """Turns differences of `centres_px` into pixel widths."""
+    by_slice: bool
+    """Each slice of an object is an object of its own."""
 
     @property
     def ious(self) -> NDArray[np.float64]:
@@ -56,10 +58,11 @@ class Comparison:
         return _one_to_one(self.overlapping.true[enough], self.overlapping.found[enough], self.ious[enough])
 
     def matches_by_distance(self, max_distance_px: float) -> Matches:
-        true_tree, found_tree = (KDTree(s.centres_px * self.distance_scale) for s in (self.true, self.found))
-        near = true_tree.sparse_distance_matrix(found_tree, max_distance_px, output_type="ndarray")
-        near = near[self.true.classes[near["i"]] == self.found.classes[near["j"]]]
-        return _one_to_one(near["i"], near["j"], 1 - near["v"] / max_distance_px)
+        true_places, found_places = (s.centres_px * self.distance_scale for s in (self.true, self.found))
+        true, found, distances = pairs_within(true_places, found_places, max_distance_px)
+        known = self.true.counts_if_unmatched[true] | self.found.counts_if_unmatched[found]
+        valid = known & (self.true.classes[true] == self.found.classes[found])
+        return _one_to_one(true[valid], found[valid], 1 - distances[valid] / max_distance_px)
 
 
 def compare(image: Image, truth: Labels, found: Labels) -> Comparison:
@@ -80,11 +83,9 @@ def compare(image: Image, truth: Labels, found: Labels) -> Comparison:
     true_of_pair, found_of_pair = np.divmod(pairs, max(len(other.ids), 1))
     alike = true.classes[true_of_pair] == other.classes[found_of_pair]
 
-    z_um, y_um, _ = image.voxel_size_um
-    z_scale = _OUT_OF_REACH_PX if by_slice else z_um / y_um if z_um and y_um else 1
-    scale = np.array([_OUT_OF_REACH_PX, z_scale, 1, 1])
+    scale = spacing_px(image, 2 if by_slice else 3)
     overlapping = Matches(true_of_pair[alike], found_of_pair[alike])
-    return Comparison(image.name, true, other, overlapping, shared[alike], scale)
+    return Comparison(image.name, true, other, overlapping, shared[alike], scale, by_slice)
 
 
 def _side(
@@ -95,7 +96,9 @@ def _side(
     values = labels.instances[where].astype(np.intp)
     keys = values * slices + (where[1] if by_slice else 0)
     known = (values > 0) & ~ignore[where]
-    present, index, sizes = np.unique(keys[known], return_inverse=True, return_counts=True)
+    present = values_in(keys[known])
+    index = np.searchsorted(present, keys[known])
+    sizes = np.bincount(index, minlength=len(present))
     centres = np.stack([np.bincount(index, axis[known], len(sizes)) / sizes for axis in where], axis=1)
     hidden = np.sort(keys[(values > 0) & ~known])
     hidden_sizes = np.searchsorted(hidden, present, "right") - np.searchsorted(hidden, present, "left")
@@ -104,11 +107,14 @@ def _side(
 
     points, ids = labels.points, present // slices
     voxels = points.pixels.clip(0, np.array(ignore.shape[1:]) - 1)
+    places = np.column_stack([points.frames, points.positions_px])
+    if by_slice:
+        places[:, 1] = voxels[:, 0]
     side = Side(
         ids=np.concatenate([ids, np.arange(len(points))]),
         classes=np.concatenate([labels.instance_classes[ids], points.classes]).astype(np.intp),
         sizes=np.concatenate([sizes, np.zeros(len(points), np.intp)]),
-        centres_px=np.concatenate([centres, np.column_stack([points.frames, points.positions_px])]),
+        centres_px=np.concatenate([centres, places]),
         counts_if_unmatched=np.concatenate([sizes >= hidden_sizes, ~ignore[points.frames, *voxels.T]]),
     )
     return side, index_at

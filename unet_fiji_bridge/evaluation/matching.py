@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
 
 Indices = NDArray[np.intp]
+
+_LARGEST_TABLE = 2000 * 2000
 
 
 def best_pairs(true: Indices, found: Indices, quality: NDArray[np.float64]) -> Indices:
@@ -25,9 +27,18 @@ def best_pairs(true: Indices, found: Indices, quality: NDArray[np.float64]) -> I
     rivals = np.flatnonzero(contested)[np.argsort(group[contested], kind="stable")]
     for tangle in np.split(rivals, np.flatnonzero(np.diff(group[rivals])) + 1) if len(rivals) else []:
         rows, columns = (np.unique(side[tangle], return_inverse=True)[1] for side in (true, found))
-        candidate = np.full((rows.max() + 1, columns.max() + 1), -1)
-        candidate[rows, columns] = tangle
-        gain = np.where(candidate >= 0, len(tangle) + quality[candidate], 0)
-        assigned = candidate[linear_sum_assignment(gain, maximize=True)]
-        chosen.append(assigned[assigned >= 0])
+        chosen.append(tangle[_are_assigned(rows, columns, quality[tangle])])
     return np.concatenate(chosen)
+
+
+def _are_assigned(rows: Indices, columns: Indices, quality: NDArray[np.float64]) -> NDArray[np.bool_]:
+    # One more pair must outweigh any gain in quality.
+    gains = sparse.csr_array((len(rows) + quality, (rows.astype(np.int32), columns.astype(np.int32))))
+    if gains.shape[0] * gains.shape[1] > _LARGEST_TABLE:
+        # A generous distance can chain all the points of an image. This gives as many pairs, in little memory.
+        partner = maximum_bipartite_matching(gains, perm_type="column")
+    else:
+        partner = np.full(gains.shape[0], -1)
+        assigned_rows, assigned_columns = linear_sum_assignment(gains.toarray(), maximize=True)
+        partner[assigned_rows] = assigned_columns
+    return np.asarray(partner[rows] == columns)

@@ -31,7 +31,7 @@ def validation_of(
         counts = scores.segmentation[0.5]
         curves = {"AP 0.5": counts.ap, "SEG": scores.seg, "pixel IoU": scores.pixel_iou}
         # The mean over IoU thresholds jumps less from one validation to the next than any one of them.
-        overall = float(np.mean([each.ap for each in scores.segmentation.values()]))
+        overall = scores.mean_ap
     return Validation({"validation loss": loss, **curves}, np.nan_to_num(overall), chance(sum(counts)))
 
 

@@ -10,13 +10,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from unet_fiji_bridge.annotations import folders, marks
+from unet_fiji_bridge.annotations import folders
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, refuse_overwriting, replacing
 from unet_fiji_bridge.imagej.roi_files import write_roi_set
-from unet_fiji_bridge.imagej.tiff_writing import write_derived, write_labels, write_tiff
+from unet_fiji_bridge.imagej.tiff_writing import write_derived, write_labels
 from unet_fiji_bridge.results.objects import objects_of, paint_objects
 from unet_fiji_bridge.results.outlines import outline
+from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, write_overlay
 from unet_fiji_bridge.results.table import Columns, measure, write_csv
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labels import Labels
@@ -76,10 +77,11 @@ class Result:
             raise InputError(
                 f"Cannot write {taken[0]}: a folder has that name. Choose another output folder."
             )
+        refuse_losing_corrections(paths[1])
         with ExitStack() as unfinished:
             labels, overlay, table, *others = (unfinished.enter_context(replacing(path)) for path in paths)
             write_labels(labels, paint_objects(self.objects, self.image.grid), self.image)
-            write_tiff(overlay, self.image.whole, self.rois, {marks.RESULT: str(len(self.objects))})
+            write_overlay(overlay, self.image, self.rois)
             write_csv(table, self._columns)
             if self.probabilities is not None:
                 write_derived(others[0], self.probabilities, self.image, min=0, max=1)

@@ -1,0 +1,207 @@
+"""Reading the second set of `evaluate --against`, and pairing its images with the first set's."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unet_fiji_bridge.annotations import folders, marks
+from unet_fiji_bridge.annotations.finding import Finder, NotAnnotatedError
+from unet_fiji_bridge.annotations.notes import listing
+from unet_fiji_bridge.annotations.point_tables import TABLE_SUFFIXES
+from unet_fiji_bridge.annotations.sources import Source, open_image
+from unet_fiji_bridge.commands.batches import inputs_of
+from unet_fiji_bridge.commands.data import read_data
+from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES, read_rois_in, read_stored
+from unet_fiji_bridge.reporting import Reporter, reporting_to, say
+from unet_fiji_bridge.results.detections import Detections
+from unet_fiji_bridge.results.result import Result
+from unet_fiji_bridge.values.image import Image
+from unet_fiji_bridge.values.labels import Example
+from unet_fiji_bridge.values.roi import Roi
+
+Other = Source | Result | Detections | NDArray[Any] | Sequence[Roi]
+"""Annotated images, results, or annotations alone: label images, ROIs and tables of points."""
+Against = Other | list[Other]
+
+_ANNOTATION_SUFFIXES = (*IMAGE_SUFFIXES, *folders.ROI_SUFFIXES, *TABLE_SUFFIXES)
+_OUR_ENDINGS = re.compile(r"(\.overlay)+$")
+
+
+class Partners(NamedTuple):
+    truths: list[Example]
+    others: list[Example]
+    left_out: list[str]
+    """The images and files of either set that have no partner."""
+
+
+def listed_others(against: Against) -> list[Any]:
+    """A list of ROIs is one item."""
+    several = isinstance(against, list) and not all(isinstance(item, Roi) for item in against)
+    items: list[Any] = against if several else [against]  # type: ignore[assignment]
+    return [folders.existing(item) if isinstance(item, str | os.PathLike) else item for item in items]
+
+
+def partners(truths: Sequence[Example], items: Sequence[Any], options: Mapping[str, Any]) -> Partners:
+    """Files pair by name. Arrays have none, so they pair in order, as does one image with one file."""
+    names, dims = truths[0].labels.class_names, truths[0].labels.dims
+    options = {**options, "rois": None, "dims": 2 if dims == 2 else None}
+    known = names if len(names) > 1 else ()
+    single = len(truths) == len(items) == 1 and not (isinstance(items[0], Path) and items[0].is_dir())
+    by_name = not single and all(truth.image.path for truth in truths)
+
+    if all(_is_bare(item, options) for item in items):
+        files = [file for item in items for file in _files_of(item)]
+        by_name = by_name and all(isinstance(file, Path) for file in files)
+        chosen = _by_file_name(truths, files) if by_name else _in_order(truths, files)
+        found = [files[at] for at in chosen.values()]
+        others = _read_bare([truths[at] for at in chosen], found, options, known) if chosen else []
+        other_names = [getattr(file, "name", "") for file in files]
+    else:
+        every = _read(list(map(_as_source, items)), options, known)
+        by_name = by_name and all(other.image.path for other in every)
+        chosen = _by_image_name(truths, every) if by_name else _in_order(truths, every)
+        others, other_names = [every[at] for at in chosen.values()], [e.image.name for e in every]
+
+    alone = [truth.image.name for at, truth in enumerate(truths) if at not in chosen]
+    taken = set(chosen.values())
+    spare = [name for at, name in enumerate(other_names) if at not in taken]
+    _report(alone, spare, any_paired=bool(chosen))
+    paired = Partners([truths[at] for at in chosen], others, alone + spare)
+    for truth, other in zip(paired.truths, paired.others, strict=True):
+        _check_grids(truth, other)
+    return paired
+
+
+def _as_source(item: Any) -> Source:
+    return Example(item.image, item.to_labels()) if isinstance(item, Result | Detections) else item
+
+
+def _is_bare(item: Any, options: Mapping[str, Any]) -> bool:
+    """Whether it holds annotations alone, without their images."""
+    if not isinstance(item, Path):
+        return isinstance(item, np.ndarray | list)
+    if item.is_dir() and folders.subfolder(item, "images"):
+        return False
+    finder = Finder({}, doubt=lambda text: None)
+    for path in _files_of(item):
+        if path.suffix.lower() in IMAGE_SUFFIXES:
+            try:
+                with reporting_to(Reporter()):
+                    finder.find(open_image(path, axes=options.get("axes")))
+            except NotAnnotatedError:
+                continue
+            except InputError:
+                pass  # Reading it in earnest reports this, or has the options that it needs.
+            return False
+    return True
+
+
+def _files_of(item: Any) -> list[Any]:
+    return (
+        folders.files_in(item, _ANNOTATION_SUFFIXES) if isinstance(item, Path) and item.is_dir() else [item]
+    )
+
+
+def _read_bare(
+    truths: Sequence[Example], items: Sequence[Any], options: Mapping[str, Any], known: Sequence[str]
+) -> list[Example]:
+    pairs = [(truth.image, item) for truth, item in zip(truths, items, strict=True)]
+    for image, item in pairs:
+        if isinstance(item, Path) and item.suffix.lower() in IMAGE_SUFFIXES and _shows(item, image):
+            raise InputError(
+                f"{item} is the image itself, without annotations. "
+                "Give --against annotated images, the folder that segment wrote, or label images."
+            )
+    return read_data(list(pairs), options, known)
+
+
+def _shows(path: Path, image: Image) -> bool:
+    """Grey values would pass for labels. Only a blank image is its own label image."""
+    pixels = read_stored(path).pixels
+    return bool(pixels.any()) and np.array_equal(pixels.squeeze(), image.whole.pixels.squeeze())
+
+
+def _read(sources: list[Source], options: Mapping[str, Any], known: Sequence[str]) -> list[Example]:
+    """A plane without ROIs in a result was looked at and found empty. Ignoring it would hide the misses."""
+    examples = read_data(sources, options, known)
+    blank = [_is_result(e) and bool(e.labels.ignore.all(axis=(2, 3)).any()) for e in examples]
+    if not any(blank):
+        return examples
+    with reporting_to(Reporter()):
+        filled = read_data(sources, {**options, "empty_planes": "background"}, known)
+    return [
+        again if is_blank else first for first, again, is_blank in zip(examples, filled, blank, strict=True)
+    ]
+
+
+def _is_result(example: Example) -> bool:
+    return example.image.path is not None and marks.RESULT in read_rois_in(example.image.path).properties
+
+
+def _in_order(truths: Sequence[Example], others: Sequence[Any]) -> dict[int, int]:
+    if len(truths) != len(others):
+        raise InputError(
+            f"Arrays have no names and are paired in order, but there are {len(truths)} annotated images and "
+            f"{len(others)} to compare them with. Give one for each."
+        )
+    return {at: at for at in range(len(truths))}
+
+
+def _by_file_name(truths: Sequence[Example], files: Sequence[Path]) -> dict[int, int]:
+    """As in a labels/ folder, where cells.tif may have cells_mask.png or cells.labels.tif."""
+    neighbours, place = folders.Neighbours(), {file: at for at, file in enumerate(files)}
+    stems, chosen = _stems(truths), dict[int, int]()
+    for folder in dict.fromkeys(file.parent for file in files):
+        for at, stem in enumerate(stems):
+            # What has no partner, or no clear one, is reported with the rest.
+            with suppress(InputError):
+                if (file := neighbours.partner(Path(f"{stem}.tif"), folder)) in place:
+                    chosen.setdefault(at, place[file])
+    return dict(sorted(chosen.items()))
+
+
+def _by_image_name(truths: Sequence[Example], others: Sequence[Example]) -> dict[int, int]:
+    place = {stem: at for at, stem in enumerate(_stems(others))}
+    return {at: place[stem] for at, stem in enumerate(_stems(truths)) if stem in place}
+
+
+def _stems(examples: Sequence[Example]) -> list[str]:
+    """The names that `segment` gives the results of these images, which tell equal file names apart."""
+    paths = [example.image.path for example in examples if example.image.path]
+    stem_of = {each.source: each.stem for each in inputs_of(paths)}
+    stems = [_OUR_ENDINGS.sub("", unicodedata.normalize("NFC", stem_of[path]).casefold()) for path in paths]
+    named = defaultdict(list)
+    for stem, path in zip(stems, paths, strict=True):
+        named[stem].append(str(path))
+    if twins := next((each for each in named.values() if len(each) > 1), None):
+        raise InputError(f"{listing(twins)} have one name, so they cannot be paired. Give one of them.")
+    return stems
+
+
+def _report(alone: Sequence[str], spare: Sequence[str], any_paired: bool) -> None:
+    if not any_paired:
+        raise InputError(
+            f"No image has a partner: the annotations are of {listing(alone)}, but --against has "
+            f"{listing(spare) or 'no images'}. They are paired by file name."
+        )
+    if alone:
+        say(f"Left out, with no partner in --against: {listing(alone)}.")
+    if spare:
+        say(f"Left out of --against, with no partner in the annotations: {listing(spare)}.")
+
+
+def _check_grids(truth: Example, other: Example) -> None:
+    if truth.image.grid != other.image.grid:
+        raise InputError(
+            f"{truth.image.name} has {truth.image.grid} frames, slices, rows and columns, but its partner "
+            f"{other.image.name} has {other.image.grid}. Check that they are of the same image."
+        )

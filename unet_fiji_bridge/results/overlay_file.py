@@ -1,0 +1,55 @@
+"""The `.overlay.tif` of a result. Users correct it in Fiji, so a new result may replace only an untouched one."""
+
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from unet_fiji_bridge.annotations import marks
+from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.imagej.images import read_image, read_rois_in
+from unet_fiji_bridge.imagej.tiff_writing import write_tiff
+from unet_fiji_bridge.values.image import Image
+from unet_fiji_bridge.values.roi import Roi
+
+_CHECKSUM = "unet-fiji-checksum"
+
+
+def write_overlay(file: Path, image: Image, rois: Sequence[Roi]) -> None:
+    """The whole image with the ROIs, and the properties by which `refuse_losing_corrections` knows it."""
+    write_tiff(file, image.whole, rois, {marks.RESULT: str(len(rois)), _CHECKSUM: _checksum(rois)})
+
+
+def refuse_losing_corrections(path: Path) -> None:
+    """Stop if there is a file at `path`, unless it is a result whose ROIs nobody has changed."""
+    if not path.is_file():
+        return
+    way_out = "Choose another output folder, or move the file away. Nothing was written."
+    try:
+        rois, _, properties = read_rois_in(path)
+    except InputError as error:
+        raise InputError(f"{path} exists and cannot be read, so it is not replaced. {way_out}") from error
+    if marks.RESULT not in properties:
+        raise InputError(f"{path} exists and is not a result of unet-fiji, so it is not replaced. {way_out}")
+    if properties.get(_CHECKSUM) != _checksum(rois) and not _are_unchanged(
+        rois, properties[marks.RESULT], path
+    ):
+        raise InputError(f"The ROIs in {path} have been edited, and a new result would erase that. {way_out}")
+
+
+def _checksum(rois: Sequence[Roi]) -> str:
+    """A quick proof that nothing has changed. It may fail just because ImageJ has saved the file again."""
+    checksum = 0
+    for roi in rois:
+        place = roi.position, roi.slice, roi.frame
+        checksum = zlib.crc32(f"{roi.kind.name} {roi.name} {place} {roi.spline}".encode(), checksum)
+        for part in (roi.vertices, roi.point_stack_positions):
+            checksum = zlib.crc32(b"" if part is None else part.astype("<f4").tobytes(), checksum)
+    return f"{checksum:08x}"
+
+
+def _are_unchanged(rois: Sequence[Roi], count: str, path: Path) -> bool:
+    """By the pixels that each covers. A copy of one ROI does not make up for another that was deleted."""
+    if {str(len(rois)), str(len({roi.properties.get(marks.RESULT) for roi in rois}))} != {count}:
+        return False
+    image = read_image(path)
+    return all(marks.is_unchanged_result(roi, image) for roi in rois)
