@@ -14,12 +14,14 @@ from unet_fiji_bridge.unet.fast.network import Network, Outputs
 from unet_fiji_bridge.unet.fast.normalization import normalization_of
 from unet_fiji_bridge.unet.resampling import resample
 from unet_fiji_bridge.unet.symmetries import IDENTITY, Symmetry
-from unet_fiji_bridge.unet.tiling import Shape, Tile, Tiling, read_window
+from unet_fiji_bridge.unet.tiling import Shape, Tile, Tiling, read_window, round_up, shifted
 from unet_fiji_bridge.values.jobs import Combining
 
 # In 2D, one feature map of such a window fits a CPU's last-level cache. In 3D the margins decide.
 _CPU_WINDOW_VOXELS = {2: 1152**2, 3: 2**24}
 _GPU_BYTES_PER_VOXEL_AND_CHANNEL = 16
+# In training, a blank surround is how the network tells the border of a field from that of a patch.
+_RIM_PX = (2, 8, 8)
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,32 @@ class Inference:
     def tiles(self, pixels: NDArray[Any], shape: Shape) -> Iterator[tuple[Tile, Outputs]]:
         """The outputs for a (C, [Z,] Y, X) field, normalised and rescaled to `shape`."""
         normalization = normalization_of(pixels)
-        for tile in self._tiling().tiles(shape, self.window_voxels or self._fitting_voxels(len(shape))):
-            window = read_window(lambda box: resample(pixels, shape, box, normalization), shape, tile.window)
+        for tile in self._tiles(shape):
+            window = read_window(
+                lambda box: resample(pixels, shape, box, normalization), shape, tile.window, "constant"
+            )
             with torch.inference_mode(), self.device.autocast():
                 images = self.device.batch(torch.from_numpy(window)[None])
                 each = [_mean([_turned(net, images, s) for s in self.symmetries]) for net in self.networks]
                 outputs = _mean(each) if self.combine == "mean" else _intersection(each)
             yield tile, outputs
 
+    def _tiles(self, shape: Shape) -> Iterator[Tile]:
+        rim = _RIM_PX[-len(shape) :]
+        with_rim = tuple(length + 2 * width for length, width in zip(shape, rim, strict=True))
+        for tile in self._tiling().tiles(with_rim, self.window_voxels or self._fitting_voxels(len(shape))):
+            window, kept = (shifted(box, [-width for width in rim]) for box in tile)
+            kept = tuple(
+                slice(max(part.start, 0), min(part.stop, n)) for part, n in zip(kept, shape, strict=True)
+            )
+            if all(part.start < part.stop for part in kept):
+                yield Tile(window, kept)
+
     def _tiling(self) -> Tiling:
         tilings = [network.tiling for network in self.networks]
         step = tuple(map(max, zip(*(tiling.step for tiling in tilings), strict=True)))
         margin = map(max, zip(*(tiling.margin for tiling in tilings), strict=True))
-        return Tiling(step, tuple(-(-m // s) * s for m, s in zip(margin, step, strict=True)))
+        return Tiling(step, tuple(round_up(m, s) for m, s in zip(margin, step, strict=True)))
 
     def _fitting_voxels(self, dims: int) -> int:
         if not self.device.is_cuda:

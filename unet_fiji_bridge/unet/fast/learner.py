@@ -51,7 +51,9 @@ class FastLearner:
             shape_of, self._targets(job), patch_shape, device.where, np.random.default_rng(job.seed)
         )
         jitter_px = tuple(0.3 * length for length in patch_shape)
-        warp = Warp(jitter_px, upright_share=0.3, log_zoom=0.3, log_stretch=0.1, overhang=0.15)
+        warp = Warp(
+            jitter_px, upright_share=0.3, log_zoom=0.3, log_stretch=0.1, overhang=0.15, outside="zeros"
+        )
         self._patches = Patches(maker.for_training(job.data_sets), patch_shape, warp)
         if maker.sizes_px:
             size_px = _MIN_SIZE_SHARE * float(np.percentile(maker.sizes_px, _MIN_SIZE_PERCENTILE))

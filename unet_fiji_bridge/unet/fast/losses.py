@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from unet_fiji_bridge.unet.fast.affinities import NEXT_SLICE, offsets_of, partners
-from unet_fiji_bridge.unet.fast.network import Outputs, cells_of
+from unet_fiji_bridge.unet.fast.cells import cells_of
+from unet_fiji_bridge.unet.fast.network import Outputs
 from unet_fiji_bridge.unet.fast.sources import ObjectTable
 from unet_fiji_bridge.unet.fast.targets import FIRST_OBJECT, UNKNOWN
 

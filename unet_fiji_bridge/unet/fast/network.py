@@ -5,7 +5,6 @@ a strided layer leads in, and the foreground comes out as four values per cell.
 """
 
 import copy
-import math
 from typing import NamedTuple
 
 import torch
@@ -14,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from unet_fiji_bridge.unet.fast.affinities import offsets_of
+from unet_fiji_bridge.unet.fast.cells import cell_shape, pixels_of
 from unet_fiji_bridge.unet.fast.settings import Architecture
 from unet_fiji_bridge.unet.tiling import Shape, Tiling, round_up
 from unet_fiji_bridge.values.model import Finds
@@ -32,10 +32,6 @@ class Outputs(NamedTuple):
     """For each of `offsets_of`, the logit that the cell at that offset is in the same object."""
     classes: Tensor
     """For each class, the logit that the cell's object, or a point at the cell, is of that class."""
-
-
-def cell_shape(dims: int) -> Shape:
-    return (1, 2, 2)[-dims:]
 
 
 class Network(nn.Module):
@@ -84,7 +80,7 @@ class Network(nn.Module):
         # In bfloat16 the height would be terraced, and every terrace would become a fragment.
         with torch.autocast(images.device.type, enabled=False):
             foreground, *others = self.head(features.float()).split(self._splits, dim=1)
-        return Outputs(_cells_to_pixels(foreground), *others)
+        return Outputs(pixels_of(foreground), *others)
 
     @property
     def tiling(self) -> Tiling:
@@ -135,15 +131,3 @@ def _reach(part: nn.Module, axis: int) -> int:
     return sum(
         layer.convolution.kernel_size[axis] // 2 for layer in part.modules() if isinstance(layer, _Layer)
     )
-
-
-def _cells_to_pixels(quarters: Tensor) -> Tensor:
-    count, channels, *slices, height, width = quarters.shape
-    corners = quarters.reshape(count, channels // 4, 2, 2, math.prod(slices), height, width)
-    return corners.permute(0, 1, 4, 5, 2, 6, 3).reshape(count, channels // 4, *slices, 2 * height, 2 * width)
-
-
-def cells_of(pixels: Tensor) -> Tensor:
-    """(..., Y / 2, X / 2, 4): the pixels of each cell."""
-    *others, height, width = pixels.shape
-    return pixels.reshape(*others, height // 2, 2, width // 2, 2).transpose(-2, -3).flatten(-2)

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from unet_fiji_bridge.unet.fast.cells import cell_grid, cell_shape, cell_tile, cells_in_field, cells_of
 from unet_fiji_bridge.unet.fast.fragments import FragmentFinder, Fragments
 from unet_fiji_bridge.unet.fast.merging import merge
-from unet_fiji_bridge.unet.fast.network import Outputs, cell_shape, cells_of
+from unet_fiji_bridge.unet.fast.network import Outputs
 from unet_fiji_bridge.unet.fast.rendering import render
 from unet_fiji_bridge.unet.fields import Field
 from unet_fiji_bridge.unet.resampling import resample
-from unet_fiji_bridge.unet.tiling import Shape, Tile, blocks, coarsened, whole
+from unet_fiji_bridge.unet.tiling import Shape, Tile, blocks, whole
 from unet_fiji_bridge.values.objects import FoundObject
 
 _BLOCK_PIXELS = 2**19
@@ -32,23 +32,21 @@ class ObjectMaps:
 
     @classmethod
     def collect(cls, tiles: Iterable[tuple[Tile, Outputs]], shape: Shape, class_count: int) -> "ObjectMaps":
-        cell = cell_shape(len(shape))
-        cell_grid = tuple(part.stop for part in coarsened(whole(shape), cell))
-        foreground, classes = np.empty(shape, np.float32), np.ones((class_count, *cell_grid), np.float32)
-        finder = FragmentFinder(cell_grid)
+        foreground, classes = (
+            np.empty(shape, np.float32),
+            np.ones((class_count, *cell_grid(shape)), np.float32),
+        )
+        finder = FragmentFinder(cell_grid(shape))
         for tile, outputs in tiles:
-            logits, cell_tile = outputs.foreground[0, 0], Tile(*(coarsened(box, cell) for box in tile))
+            logits, in_cells = outputs.foreground[0, 0], cell_tile(tile)
             foreground[tile.kept] = logits[tile.kept_in_window].sigmoid().cpu().numpy()
             if class_count > 1:
                 shares = outputs.classes[0].softmax(dim=0).cpu().numpy()
-                classes[:, *cell_tile.kept] = shares[:, *cell_tile.kept_in_window]
-            inside = torch.zeros_like(outputs.height[0, 0], dtype=torch.bool)
-            in_field = coarsened(
-                tuple(slice(0, n - w.start) for n, w in zip(shape, tile.window, strict=True)), cell
+                classes[:, *in_cells.kept] = shares[:, *in_cells.kept_in_window]
+            inside = cells_of(logits > 0).any(dim=-1).cpu().numpy() & cells_in_field(tile, shape)
+            finder.add(
+                in_cells, inside, outputs.height[0, 0].cpu().numpy(), outputs.affinities[0].cpu().numpy()
             )
-            inside[in_field] = cells_of(logits > 0).any(dim=-1)[in_field]
-            maps = (inside, outputs.height[0, 0], outputs.affinities[0])
-            finder.add(cell_tile, *(each.cpu().numpy() for each in maps))
         return cls(foreground, classes, finder.finish())
 
     def objects(self, min_affinity: float, field: Field, shape: Shape) -> list[FoundObject]:

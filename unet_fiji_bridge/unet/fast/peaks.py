@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from unet_fiji_bridge.unet.fast.network import Outputs, cell_shape
+from unet_fiji_bridge.unet.fast.cells import cell_shape, cell_tile, cells_in_field
+from unet_fiji_bridge.unet.fast.network import Outputs
 from unet_fiji_bridge.unet.fast.settings import Scale
-from unet_fiji_bridge.unet.tiling import Shape, Tile, coarsened
+from unet_fiji_bridge.unet.tiling import Shape, Tile
 
 MIN_CONFIDENCE = 0.1
 
@@ -27,13 +28,15 @@ def find_peaks(
 ) -> Peaks:
     """The tops of the predicted bumps, to a fraction of a pixel on the image's grid of `shape`."""
     cell = cell_shape(len(shape))
-    parts = [_peaks_in(Tile(*(coarsened(box, cell) for box in tile)), outputs) for tile, outputs in tiles]
+    parts = [
+        _peaks_in(cell_tile(tile), outputs, cells_in_field(tile, model_shape)) for tile, outputs in tiles
+    ]
     in_cells, classes, confidences = map(np.concatenate, zip(*parts, strict=True))
     from_corner = (in_cells + 0.5) * cell
 
     # A bump with a flat or split top is still one point.
     spaced = np.column_stack([from_corner * (scale.z_spacing_px, 1, 1)[-len(shape) :], classes * 1e6])
-    first, second = KDTree(spaced).query_pairs(scale.point_radius_px, output_type="ndarray").T
+    first, second = KDTree(spaced).query_pairs(scale.point_radius_px / 2, output_type="ndarray").T
     kept = np.ones(len(classes), bool)
     kept[np.where(confidences[first] < confidences[second], first, second)] = False
 
@@ -42,9 +45,11 @@ def find_peaks(
     return Peaks(positions[order], classes[kept][order], confidences[kept][order])
 
 
-def _peaks_in(tile: Tile, outputs: Outputs) -> Peaks:
+def _peaks_in(tile: Tile, outputs: Outputs, in_field: NDArray[np.bool_]) -> Peaks:
     bumps = outputs.classes[0].sigmoid().cpu().numpy()
-    tops = (bumps > MIN_CONFIDENCE) & (bumps == ndimage.maximum_filter(bumps, (1, *[3] * (bumps.ndim - 1))))
+    tops = (bumps > MIN_CONFIDENCE) & (
+        bumps == ndimage.maximum_filter(bumps * in_field, (1, *[3] * (bumps.ndim - 1)))
+    )
     at = np.array(tops[:, *tile.kept_in_window].nonzero())
     at[1:] += [[part.start] for part in tile.kept_in_window]
 
@@ -54,5 +59,6 @@ def _peaks_in(tile: Tile, outputs: Outputs) -> Peaks:
     for axis, part in enumerate(tile.window, 1):
         step = np.eye(len(at), dtype=int)[:, [axis]]
         before, top, after = (logs[*(at + 1 + side * step)] for side in (-1, 0, 1))
-        positions.append(part.start + at[axis] + (after - before) / 2 / (2 * top - before - after).clip(1e-9))
+        shift = (after - before) / 2 / (2 * top - before - after).clip(1e-9)
+        positions.append(part.start + at[axis] + shift.clip(-0.5, 0.5))
     return Peaks(np.stack(positions, axis=1), at[0] + 1, bumps[*at].astype(np.float64))

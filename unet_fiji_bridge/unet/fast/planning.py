@@ -20,7 +20,8 @@ from unet_fiji_bridge.values.labels import Example
 _THICKNESS_PX = 16
 _THINNEST_PX = 4
 _SMALLEST_FIELD_PX = 64
-_POINT_RADII_PX = (3, 6)
+_POINT_RADIUS_PX = 8
+_CLOSEST_POINTS_PX = 6
 _OBJECTS_MEASURED = 400
 _WIDTHS = {2: (16, 32, 64, 96), 3: (16, 32, 48, 64)}
 
@@ -28,15 +29,6 @@ _WIDTHS = {2: (16, 32, 64, 96), 3: (16, 32, 48, 64)}
 class Batches(NamedTuple):
     size: int
     patch_shape: Shape
-
-
-def common_voxel_size(examples: Sequence[Example]) -> VoxelSize:
-    """On each axis, the median of the sizes that are known."""
-    known = [
-        sorted(filter(None, axis)) for axis in zip(*(e.image.voxel_size_um for e in examples), strict=True)
-    ]
-    z, y, x = (sizes[len(sizes) // 2] if sizes else None for sizes in known)
-    return z, y, x
 
 
 def plan_object_scale(examples: Sequence[Example], voxel_size_um: VoxelSize) -> Scale:
@@ -57,13 +49,12 @@ def plan_object_scale(examples: Sequence[Example], voxel_size_um: VoxelSize) -> 
 
 def plan_point_scale(examples: Sequence[Example], voxel_size_um: VoxelSize, radius_px: float | None) -> Scale:
     """Points say nothing of their objects' size, so only a radius from the user can shrink the images."""
-    smallest, largest = _POINT_RADII_PX
-    if radius_px is None:
-        spacings = np.concatenate([_spacings(example, voxel_size_um) for example in examples])
-        radius_px = min(np.percentile(spacings, 10) * 0.4, largest) if len(spacings) else largest
-    zoom = 2 if radius_px < smallest / 1.5 else min(largest / radius_px, 1)
+    spacings = np.concatenate([_spacings(example, voxel_size_um) for example in examples])
+    crowded = len(spacings) and np.percentile(spacings, 10) < _CLOSEST_POINTS_PX
+    zoom = 2 if crowded else min(_POINT_RADIUS_PX / (radius_px or _POINT_RADIUS_PX), 1)
     scale = _scale(examples, voxel_size_um, zoom, 1)
-    return scale.model_copy(update={"point_radius_px": max(float(radius_px) * scale.zoom[2], smallest)})
+    radius_px = radius_px * scale.zoom[2] if radius_px else _POINT_RADIUS_PX
+    return scale.model_copy(update={"point_radius_px": max(radius_px, _CLOSEST_POINTS_PX / 2)})
 
 
 def plan_architecture(dims: int, scale: Scale, slices: int, device: Device) -> Architecture:

@@ -36,7 +36,7 @@ class Scale(BaseModel, frozen=True):
     z_spacing_px: _Positive = 1
     """The distance between the model's slices, in its xy pixels."""
     point_radius_px: _Positive = 5
-    """The radius of the bump that stands for a point, in model pixels."""
+    """The radius of the bump that stands for a point with no close neighbour, in model pixels."""
 
 
 class Thresholds(BaseModel, frozen=True):

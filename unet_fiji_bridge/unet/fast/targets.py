@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from unet_fiji_bridge.unet.fast.settings import Scale
 from unet_fiji_bridge.unet.fields import Field
@@ -13,6 +14,7 @@ from unet_fiji_bridge.unet.tiling import Box, Shape
 from unet_fiji_bridge.values.labels import Labels
 
 UNKNOWN, BACKGROUND, FIRST_OBJECT = 0, 1, 2
+_NARROWEST_BUMP_PX = 3
 
 
 class Targets(NamedTuple):
@@ -48,18 +50,24 @@ def point_targets(
     here = (points.frames == field.frame) & ((points.pixels[:, 0] == field.z) if dims == 2 else True)
     centres = (points.positions_px[here, -dims:] + 0.5) * shape / labels.instances.shape[-dims:] - 0.5
     ignore = resample_nearest(_on_model_slices(labels, field, shape)[1], shape)
-    radius_px = scale.point_radius_px
     # A bump spans at least its neighbouring slices, or a click one slice off would contradict the rest.
-    spacing = np.array((min(scale.z_spacing_px, radius_px / 2), 1, 1)[-dims:])
+    spacing = np.array((min(scale.z_spacing_px, scale.point_radius_px / 2), 1, 1)[-dims:])
+
+    classes = points.classes[here]
+    # A wide bump is easier to learn, but it must not run into the next one.
+    apart = np.column_stack([centres * spacing, classes * 1e6])
+    radii_px = (KDTree(apart).query(apart, [2])[0].ravel() / 2).clip(
+        _NARROWEST_BUMP_PX, scale.point_radius_px
+    )
 
     bumps = np.zeros((len(labels.class_names), *shape), np.float32)
     distances = np.full(shape, np.inf, np.float32)
-    for centre, class_index in zip(centres, points.classes[here], strict=True):
-        box, distance = distances_around(centre, max(2 * radius_px, ignore_radius_px), spacing, shape)
+    for centre, class_index, radius_px in zip(centres, classes, radii_px, strict=True):
+        box, distance = _distances_around(centre, max(2 * radius_px, ignore_radius_px), spacing, shape)
         bump = bumps[class_index - 1][box]
         np.maximum(bump, np.exp(-2 * (distance / radius_px) ** 2), out=bump, casting="same_kind")
         np.minimum(distances[box], distance, out=distances[box], casting="same_kind")
-    unknown = (ignore | (distances <= ignore_radius_px)) & (distances > radius_px)
+    unknown = (ignore | (distances <= ignore_radius_px)) & (distances > scale.point_radius_px)
     ids = np.where(unknown, np.int32(UNKNOWN), np.int32(BACKGROUND))
     return Targets(bumps, ids, np.zeros(0, np.int32), np.zeros(0, np.intp), centres)
 
@@ -69,7 +77,7 @@ def empty_targets(channels: int, shape: Shape) -> Targets:
     return Targets(maps, ids, np.zeros(0, np.int32), np.zeros(0, np.intp), np.zeros((0, len(shape))))
 
 
-def distances_around(
+def _distances_around(
     centre: NDArray[np.float64], reach: float, spacing: NDArray[np.float64], shape: Shape
 ) -> tuple[Box, NDArray[np.float64]]:
     starts = np.ceil(centre - reach / spacing).clip(0, shape).astype(int)

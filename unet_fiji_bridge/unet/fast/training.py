@@ -15,6 +15,7 @@ from unet_fiji_bridge.unet.fast.learner import FastLearner
 from unet_fiji_bridge.unet.fast.network import Network
 from unet_fiji_bridge.unet.fast.prediction import network_of
 from unet_fiji_bridge.unet.fast.settings import Settings, Thresholds, settings_of
+from unet_fiji_bridge.unet.scaling import common_voxel_size
 from unet_fiji_bridge.unet.trainer import Trainer, new_state, resumed
 from unet_fiji_bridge.values.jobs import Budget, TrainingJob
 from unet_fiji_bridge.values.model import Model
@@ -52,7 +53,7 @@ def _budget(job: TrainingJob, device: Device) -> Budget:
 def _planned(job: TrainingJob, device: Device) -> Model:
     """A model that lacks only its weights."""
     examples, first = job.examples, job.examples[0]
-    dims, voxel_size_um = first.labels.dims, planning.common_voxel_size(examples)
+    dims, voxel_size_um = first.labels.dims, common_voxel_size([example.image for example in examples])
     if job.finds == "points":
         scale = planning.plan_point_scale(examples, voxel_size_um, job.options.get("disk_radius"))
     else:
