@@ -65,9 +65,8 @@ def test_bad_input_gives_one_message_and_changes_no_file(folder, capsys, command
 
 
 def test_training_says_what_it_understood_and_where_it_runs(folder, capsys):
-    assert (
-        main(["train", "annotated.tif", "-o", "new.h5", "--steps", "2", "--device", "cpu", "--validation", "annotated.tif"]) == 0
-    )
+    command = "train annotated.tif -o new.h5 --steps 2 --device cpu --validation annotated.tif"
+    assert main(command.split()) == 0
     said = capsys.readouterr().out
     count = len(np.unique(bridge.rasterize("annotated.tif"))) - 1
     assert f"Foreground {count}" in " ".join(said.split())

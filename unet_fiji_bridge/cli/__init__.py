@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, Parameter
 
 from unet_fiji_bridge import __version__
-from unet_fiji_bridge.cli import annotations, blobs, evaluate, models
+from unet_fiji_bridge.cli import annotations, blobs, evaluate, fiji, models, wound
 from unet_fiji_bridge.errors import InputError
 
 app = App(
@@ -24,9 +24,11 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     models.train,
     models.segment,
     models.detect,
+    wound.wound,
     evaluate.evaluate,
     *annotations.COMMANDS,
     blobs.blobs,
+    *fiji.COMMANDS,
 )
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)

@@ -13,15 +13,16 @@ Models = Annotated[
 ]
 
 
-def demo(*, output: Output = Path("demo")) -> None:
+def demo(*, output: Output = Path("demo"), minutes: float = 0.75) -> None:
     """Make annotated images, train on them for about a minute, segment a new one and draw the result.
 
     Args:
         output: The folder to write into.
+        minutes: How long to train.
     """
     from unet_fiji_bridge.commands.demo import demo
 
-    demo(output)
+    demo(output, minutes=minutes)
 
 
 def train(

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from unet_fiji_bridge.annotations.colocalization import colocalized
 from unet_fiji_bridge.annotations.options import AnnotationOptions
 from unet_fiji_bridge.annotations.sources import Data, Source, read_examples
+from unet_fiji_bridge.annotations.wounds import as_drawn
 from unet_fiji_bridge.commands.options import part_of
 from unet_fiji_bridge.values.labels import Example
 
@@ -18,3 +20,9 @@ def read_data(
     data: Data | Source, options: Mapping[str, Any], class_names: Sequence[str] = ()
 ) -> list[Example]:
     return read_examples(listed(data), class_names, **part_of(options, AnnotationOptions))
+
+
+def as_meant(examples: list[Example], options: Mapping[str, Any]) -> list[Example]:
+    """With the classes that `--drawn` and `--colocalize` make of the annotated ones."""
+    examples = as_drawn(examples, options.get("drawn"))
+    return colocalized(examples, options["colocalize"]) if "colocalize" in options else examples

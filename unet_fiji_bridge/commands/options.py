@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from math import inf
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any, Literal, TypedDict, get_args
 
 from unet_fiji_bridge.annotations.options import (
@@ -62,19 +61,6 @@ class SegmentOptions(DetectOptions, total=False):
     roi_set: bool | None
 
 
-@documented_with(ModelOptions, AnnotationOptions)
-class EvaluateOptions(ModelOptions, AnnotationOptions, total=False):
-    """How to evaluate.
-
-    Args:
-        json: Write all scores, by class and by image, to this file.
-        match_distance: How far a point or centroid may lie from the true one, in pixels. Default: 5.
-    """
-
-    json: Path | None
-    match_distance: float | None
-
-
 @documented_with(DeviceOptions, AnnotationOptions)
 class TrainOptions(DeviceOptions, AnnotationOptions, total=False):
     """How to train.
@@ -84,6 +70,7 @@ class TrainOptions(DeviceOptions, AnnotationOptions, total=False):
         steps: So many batches instead. With the same seed, a CPU run then repeats exactly.
         resume: Go on with the stopped training that has this output.
         method: fast (the default) trains in minutes, classic is the paper's, multicellseg is for wounds.
+        colocalize: A,B,C,DISTANCE: points of A and B this close, in pixels or as 2um, become one of C.
         drawn: For wound assays: what the ROIs outline, if their names do not say it.
         patch_size: For multicellseg: the side of a patch, in pixels. Default: 20.
         seed: For the starting weights, the patches and the images held out. Default: 0.
@@ -97,6 +84,7 @@ class TrainOptions(DeviceOptions, AnnotationOptions, total=False):
     steps: int | None
     resume: bool | None
     method: Literal["fast", "classic", "multicellseg"] | None
+    colocalize: str | None
     drawn: Literal["wound", "cells"] | None
     patch_size: int | None
     seed: int | None

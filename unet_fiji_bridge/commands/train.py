@@ -9,7 +9,7 @@ import numpy as np
 
 from unet_fiji_bridge.annotations.sources import Data, Source
 from unet_fiji_bridge.annotations.summary import describe
-from unet_fiji_bridge.commands.data import listed, read_data
+from unet_fiji_bridge.commands.data import as_meant, listed, read_data
 from unet_fiji_bridge.commands.methods import DEFAULT_METHOD, METHODS
 from unet_fiji_bridge.commands.models import ModelSource, is_grey, model_paths, open_model, with_channels
 from unet_fiji_bridge.commands.options import DeviceOptions, TrainOptions, checked, part_of
@@ -106,7 +106,8 @@ def _read(
     data: Data | Source, validation: Data | Source | None, given: Mapping[str, Any]
 ) -> tuple[list[list[Example]], list[Example]]:
     """The training data sets, and the validation images if there can be any."""
-    examples = read_data(data, given)
+    as_read = read_data(data, given)
+    examples = as_meant(as_read, given)
     say(describe(examples))
     _check_learnable(examples)
     channels = 1 if all(is_grey(example.image) for example in examples) else examples[0].image.channels
@@ -119,9 +120,8 @@ def _read(
     if validation is None:
         data_sets, held_out = hold_out(data_sets, given.get("seed", 0))
     else:
-        held_out = alike(
-            read_data(validation, {**given, "dims": first.labels.dims}, first.labels.class_names)
-        )
+        others = read_data(validation, {**given, "dims": first.labels.dims}, as_read[0].labels.class_names)
+        held_out = alike(as_meant(others, given))
         if unknown := held_out[0].labels.class_names[len(first.labels.class_names) :]:
             raise InputError(
                 f"The validation images have the class {unknown[0]}, which the training images lack."

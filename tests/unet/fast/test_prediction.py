@@ -27,7 +27,7 @@ def test_the_tile_size_does_not_change_the_result(nuclei_model):
     whole = predictor(
         [bridge.load_model(nuclei_model)], PredictionSettings("cpu", "float32", probabilities=True)
     )
-    tiled = replace(whole, inference=replace(whole.inference, window_voxels=400**2))
+    tiled = replace(whole, inference=replace(whole.inference, window_voxels=384**2))
     assert len(list(tiled.inference.tiles(image.pixels[0, :, 0], (500, 610)))) >= 6
     expected, result = whole(image), tiled(image)
     np.testing.assert_allclose(result.probabilities, expected.probabilities, atol=1e-4)

@@ -117,7 +117,7 @@ def test_points_of_two_classes_are_detected_to_within_a_pixel(two_class_model, t
     offsets = np.linalg.norm(found.points.positions_px[:, None] - unseen.labels.points.positions_px, axis=2)
     assert np.median(offsets.min(axis=1)) < 1
     assert sum(found.counts.values()) == len(found.table)
-    reread = read_example(tmp_path / "the array.overlay.tif").labels.points
+    reread = read_example(next(tmp_path.glob("*.overlay.tif"))).labels.points
     np.testing.assert_allclose(
         np.sort(reread.positions_px, axis=0), np.sort(found.points.positions_px, axis=0), atol=1e-4
     )

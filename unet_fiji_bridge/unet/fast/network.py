@@ -95,8 +95,8 @@ class Network(nn.Module):
                     * spacing
                 )
             steps.append(spacing)
-            # Decoding also looks one cell past what a tile keeps.
-            margins.append(round_up(reach + cell_shape(self.dims)[axis], spacing))
+            # A pixel lies up to a step from its coarsest cell, and decoding looks one cell further.
+            margins.append(round_up(reach + spacing - 1 + cell_shape(self.dims)[axis], spacing))
         return Tiling(tuple(steps), tuple(margins))
 
     def folded(self) -> "Network":
