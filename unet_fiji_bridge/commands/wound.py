@@ -64,7 +64,7 @@ def wound(
     if model is None:
         model = SHIPPED_MODEL
         say(
-            "The shipped wound model has seen only three DIC images. Check its outlines, and if they are off, "
+            "The shipped wound model has seen only three DIC images. Check its outlines. If they are off, "
             "train on a few of your own with --method multicellseg."
         )
     read = [*input_files(inputs), *model_paths(model)]

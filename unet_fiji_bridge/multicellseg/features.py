@@ -57,7 +57,7 @@ def _gradient_magnitude(plane: Plane) -> Plane:
 
 
 def _logarithmic(strength: Plane) -> Plane:
-    """From 0 to about 1. Faint cells differ from the dish by a factor, which equal bins would lump together."""
+    """From 0 to about 1. On a linear scale, faint cells would share a bin with the bare dish."""
     position: Plane = np.log(strength / _FAINTEST + 1) / np.float32(np.log(_STRONGEST / _FAINTEST))
     return position
 

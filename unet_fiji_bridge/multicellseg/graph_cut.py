@@ -15,8 +15,15 @@ _HALVING_GRADIENT = 0.02
 _CHEAPEST_CUT = 0.1
 _EVIDENCE_PER_PATCH = 1.0
 """What one unit of log odds is worth over a whole patch, in cuts along one side of it."""
-_CAPACITY_UNITS = 100
+_CAPACITY_UNITS = 200
 _STRONGEST_LOG_ODDS = 4
+# With these weights a cut costs about its length in any direction (Boykov and Kolmogorov 2003).
+_NEIGHBOURS = (
+    (np.s_[:-1, :], np.s_[1:, :], np.pi / 8),
+    (np.s_[:, :-1], np.s_[:, 1:], np.pi / 8),
+    (np.s_[:-1, :-1], np.s_[1:, 1:], np.pi / 8 / 2**0.5),
+    (np.s_[:-1, 1:], np.s_[1:, :-1], np.pi / 8 / 2**0.5),
+)
 
 
 def refine(log_odds: Plane, gradient: Plane, patch_size_px: int) -> Mask:
@@ -50,11 +57,10 @@ def cut(inside: Mask, reach_px: int, costs: Plane, pull: Plane) -> Mask:
 
     pulls = pull[free]
     links = [(own, np.where(pulls > 0, source, sink), abs(pulls))]
-    for first, second in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
+    for first, second, weight in _NEIGHBOURS:
         pairs = (free[first] | free[second]).nonzero()
-        links.append(
-            (nodes[first][pairs], nodes[second][pairs], (costs[first][pairs] + costs[second][pairs]) / 2)
-        )
+        mean_costs = (costs[first][pairs] + costs[second][pairs]) / 2
+        links.append((nodes[first][pairs], nodes[second][pairs], weight * mean_costs))
     tails, heads, weights = map(np.concatenate, zip(*links, strict=True))
     one_way = sparse.csr_array(
         (

@@ -43,7 +43,7 @@ def grey_plane(image: Image, frame: int, z: int, shape: tuple[int, ...]) -> Plan
 
 
 def normalized(grey: Plane) -> Plane:
-    """Independent of exposure and bit depth. The stretch is limited, or an empty frame's noise would be cells."""
+    """Independent of gain and bit depth. Stretched without limit, an empty frame's noise would be cells."""
     step = max(math.isqrt(grey.size // _PIXELS_SAMPLED), 1)
     low, high = np.percentile(grey[::step, ::step], (0.1, 99.9)).tolist()
     span = max(high - low, abs(high) / _MOST_STRETCH) or 1

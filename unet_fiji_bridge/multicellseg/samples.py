@@ -70,14 +70,19 @@ def samples_of(
 
 
 def _relit(grey: Plane, rng: np.random.Generator) -> Plane:
-    """With another gamma, contrast, shading, focus and noise."""
+    """With another gamma, polarity, shading, focus, noise and exposure."""
     lit = grey ** np.float32(2 ** rng.uniform(-0.7, 0.7))
     lit = 1 - lit if rng.random() < 0.5 else lit
-    lit = lit * resized(2 ** rng.uniform(-1, 0, (3, 3)), grey.shape) + resized(
-        rng.uniform(0, 0.4, (3, 3)), grey.shape
-    )
+    gain, glow = 2 ** rng.uniform(-1, 0, (3, 3)), rng.uniform(0, 0.4, (3, 3))
+    lit = lit * resized(gain, grey.shape) + resized(glow, grey.shape)
     if rng.random() < 0.3:
         lit = ndimage.gaussian_filter(lit, rng.uniform(0.5, 1))
     if rng.random() < 0.5:
         lit += rng.standard_normal(grey.shape, np.float32) * rng.uniform(0, 0.015)
+    if rng.random() < 0.5:
+        # Real images burn out or sink into black, and such flat areas can be cells or wound.
+        lost = rng.uniform(0, 0.3)
+        lit = lit.clip(
+            *np.quantile(lit[::4, ::4], (lost, 1) if rng.random() < 0.5 else (0, 1 - lost)).tolist()
+        )
     return normalized(lit)

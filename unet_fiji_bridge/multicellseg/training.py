@@ -99,7 +99,7 @@ def _check_both_kinds(job: TrainingJob, samples: list[Sample], patch_size_px: in
     is_background = np.concatenate([(s.background > s.cells)[s.known] for s in samples])
     if is_background.all() or not is_background.any():
         raise InputError(
-            f"No patch of {patch_size_px} pixels in {job.examples[0].image.name} or any other image is mostly "
-            f"{'cells' if is_background.any() else 'wound'}. Annotate images that show both, "
+            f"No patch of {patch_size_px} pixels in {job.examples[0].image.name} or any other image is "
+            f"mostly {'cells' if is_background.any() else 'wound'}. Annotate images that show both, "
             "or give a smaller --patch-size."
         )

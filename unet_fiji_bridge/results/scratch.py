@@ -10,13 +10,15 @@ from scipy import ndimage
 _SKETCH_PX = 192
 _SMOOTHING_PX = 4
 """On the sketch. It evens out the bays of a ragged edge."""
-_LIKE_THE_LARGEST = 1 / 3
+_NEARLY_AS_LARGE = 1 / 3
 _STRAIGHT = 0.5
 
 
 class Scratch(NamedTuple):
     """What the frames so far have shown. A wound that has broken into pieces no longer shows it."""
 
+    centre_px: NDArray[np.float64]
+    """(y, x)"""
     direction: tuple[float, float]
     """(y, x), a unit vector along the wound."""
     length_px: float
@@ -29,32 +31,52 @@ def find_wound(
     """The wound's pieces as a (Y, X) label image, and the scratch to measure them along.
 
     The wound is the largest open region, with those that are in line with it or nearly as large.
+    Once it has broken up, the largest may be a gap elsewhere, so the last line that it showed is kept.
     """
     regions, count = ndimage.label(open_area)
     if not count:
         return regions, known
     owners, places = regions[open_area] - 1, np.array(open_area.nonzero())
     sizes = np.bincount(owners)
-    centres = np.column_stack([np.bincount(owners, axis) / sizes for axis in places])
-    largest = sizes.argmax()
-    kept = sizes >= _LIKE_THE_LARGEST * sizes[largest]
+    largest = places[:, owners == sizes.argmax()]
+    if known and np.ptp(largest, axis=1).max() < known.length_px / 2:
+        scratch: Scratch | None = known
+        kept = sizes >= _NEARLY_AS_LARGE * known.length_px * known.widest_px
+    else:
+        scratch = _scratch_of(largest, open_area.shape, known)
+        kept = sizes >= _NEARLY_AS_LARGE * sizes.max()
 
-    direction, straightness = _edge_direction(regions == largest + 1)
+    if scratch:
+        centres = np.column_stack([np.bincount(owners, axis) / sizes for axis in places])
+        across_px = (centres - scratch.centre_px) @ (scratch.direction[1], -scratch.direction[0])
+        kept |= abs(across_px) <= scratch.widest_px / 2
+        if kept.any():
+            # The parts that have closed still count towards the length, with a width of 0.
+            extent_px = max(_extent_px(places[:, kept[owners]], scratch.direction), scratch.length_px)
+            chord_px = _chord_px(scratch.centre_px, scratch.direction, open_area.shape)
+            scratch = scratch._replace(length_px=min(extent_px, chord_px))
+    return np.append(0, kept.cumsum() * kept).astype(np.int32)[regions], scratch
+
+
+def _scratch_of(places: NDArray[np.intp], shape: tuple[int, ...], known: Scratch | None) -> Scratch | None:
+    """Of the region with these (2, N) pixels. None if it has no edge to go by."""
+    region = np.zeros(shape, bool)
+    region[tuple(places)] = True
+    direction, straightness = _edge_direction(region)
     if known and straightness < _STRAIGHT:
         direction = known.direction
-    scratch = None
-    if direction:
-        chord_px = _chord_px(centres[largest], direction, open_area.shape)
-        along, across = (
-            np.dot(direction, places),
-            (centres - centres[largest]) @ (direction[1], -direction[0]),
-        )
-        width_px = sizes[largest] / min(np.ptp(along[owners == largest]) + 1, chord_px)
-        kept |= abs(across) <= max(width_px, known.widest_px if known else 0) / 2
-        # The parts that have closed still count towards the length, with a width of 0.
-        length_px = min(max(np.ptp(along[kept[owners]]) + 1, known.length_px if known else 0), chord_px)
-        scratch = Scratch(direction, float(length_px), float(max(width_px, known.widest_px if known else 0)))
-    return np.append(0, kept.cumsum() * kept).astype(np.int32)[regions], scratch
+    if direction is None:
+        return None
+    centre_px = places.mean(axis=1)
+    length_px = min(_extent_px(places, direction), _chord_px(centre_px, direction, shape))
+    width_px = places.shape[1] / length_px
+    if known:
+        length_px, width_px = max(length_px, known.length_px), max(width_px, known.widest_px)
+    return Scratch(centre_px, direction, length_px, width_px)
+
+
+def _extent_px(places: NDArray[np.intp], direction: tuple[float, float]) -> float:
+    return float(np.ptp(np.dot(direction, places))) + 1
 
 
 def _edge_direction(region: NDArray[np.bool_]) -> tuple[tuple[float, float] | None, float]:

@@ -40,7 +40,8 @@ class Frame(NamedTuple):
 
     def row(self) -> dict[str, float]:
         field_px = math.prod(self.shape)
-        (along_y, along_x), length_px, _ = self.scratch or Scratch((1, 0), math.nan, 0)
+        along_y, along_x = self.scratch.direction if self.scratch else (1, 0)
+        length_px = self.scratch.length_px if self.scratch else math.nan
         width_px = self.wound_area_px / length_px if self.wound_area_px else 0.0
         y_um, x_um = self.pixel_size_um or (math.nan, math.nan)
         return {
@@ -109,7 +110,7 @@ class WoundSeries:
 
     @cached_property
     def closure_rates(self) -> dict[str, float]:
-        """The slopes of straight lines through the frames before the wound has closed. Positive if it closes."""
+        """Slopes of straight lines through the frames before it has closed. Positive if it closes."""
         columns = self._columns
         if "closure_percent" not in columns:
             return {}
@@ -127,7 +128,7 @@ class WoundSeries:
         first, last = self.table[0], self.table[-1]
         text = f"{self.name}: the wound covers {first['wound_area_percent']:.1f}% of the field"
         if len(self.frames) > 1:
-            text += f" in the first of {len(self.frames)} frames and {last['wound_area_percent']:.1f}% in the last"
+            text += f" in frame 1 and {last['wound_area_percent']:.1f}% in frame {last['frame']}"
         if self.closure_rates:
             per = "hour" if "time_h" in first else "frame"
             text += (
