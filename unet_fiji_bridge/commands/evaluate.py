@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Unpack
 from unet_fiji_bridge.annotations.colocalization import colocalized, parse_rule
 from unet_fiji_bridge.annotations.notes import listing
 from unet_fiji_bridge.annotations.sources import Data, Source
+from unet_fiji_bridge.annotations.wounds import as_drawn
 from unet_fiji_bridge.commands.data import read_data
 from unet_fiji_bridge.commands.evaluate_options import EvaluateOptions
 from unet_fiji_bridge.commands.models import Models, model_paths, open_predictor, predict
@@ -61,7 +62,7 @@ def evaluate(
     else:
         raise InputError("Say what to score: either a model with --model, or annotations with --against.")
     refuse_overwriting(outputs.values(), [*finder.files, *(path for e in finder.truths for path in e.files)])
-    finder = finder._replace(truths=outlining_alike(finder.truths, given.get("drawn"), finder.class_names))
+    finder = finder._replace(truths=outlining_alike(finder.truths, finder.class_names))
 
     judged, distance_px = _judged(finder), given.get("match_distance", DEFAULT_MATCH_DISTANCE_PX)
     terms = Terms(_class_names(finder, given), as_points=judged == "points")
@@ -141,7 +142,7 @@ def _second_set(data: Data | Source, against: Against, given: Mapping[str, Any])
 
 
 def _read_truths(data: Data | Source, given: Mapping[str, Any], known: Sequence[str] = ()) -> list[Example]:
-    truths = read_data(data, given, known)
+    truths = as_drawn(read_data(data, given, known), given.get("drawn"))
     return colocalized(truths, given["colocalize"]) if "colocalize" in given else truths
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from unet_fiji_bridge.annotations.masks import number_objects
 from unet_fiji_bridge.annotations.notes import listing
-from unet_fiji_bridge.annotations.wounds import Drawn, drawn_in
+from unet_fiji_bridge.annotations.wounds import drawn_in
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.results.detections import Detections
@@ -48,9 +48,9 @@ def common_classes(true: Sequence[str], found: Sequence[str], finder: str) -> tu
     return tuple(dict.fromkeys([*true, *found]))
 
 
-def outlining_alike(truths: Sequence[Example], told: Drawn | None, found: Sequence[str]) -> Sequence[Example]:
+def outlining_alike(truths: Sequence[Example], found: Sequence[str]) -> Sequence[Example]:
     """In a wound assay, outlines of the cells say where the wound is, and the other way round."""
-    drawn, wanted = told or drawn_in(classes_used(truths)), drawn_in(found)
+    drawn, wanted = drawn_in(truths[0].labels.class_names), drawn_in(found)
     if not drawn or not wanted or drawn == wanted:
         return truths
     say(f"The annotations outline the {drawn}, so what lies outside them counts as the {wanted}.")

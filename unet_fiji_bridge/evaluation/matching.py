@@ -35,7 +35,7 @@ def _are_assigned(rows: Indices, columns: Indices, quality: NDArray[np.float64])
     # One more pair must outweigh any gain in quality.
     gains = sparse.csr_array((len(rows) + quality, (rows.astype(np.int32), columns.astype(np.int32))))
     if gains.shape[0] * gains.shape[1] > _LARGEST_TABLE:
-        # A generous distance can chain all the points of an image. This gives as many pairs, in little memory.
+        # A long distance can chain all the points of an image. This finds as many pairs, in little memory.
         partner = maximum_bipartite_matching(gains, perm_type="column")
     else:
         partner = np.full(gains.shape[0], -1)

@@ -127,7 +127,7 @@ def _whole_plane(wrong: NDArray[np.bool_], ignore: NDArray[np.bool_]) -> _View:
 
 
 def _window(centres_px: NDArray[np.float64], ignore: NDArray[np.bool_]) -> _View:
-    """The part of an annotated plane that holds the most of `centres_px`. Thinning would lose small objects."""
+    """The part of an annotated plane with the most of `centres_px`. Thinning would lose small objects."""
     tiles = (centres_px + 0.5) // (1, 1, LONGEST_SIDE_PX, LONGEST_SIDE_PX)
     tiles, counts = np.unique(tiles.astype(int), axis=0, return_counts=True)
     frame, z, *tile = tiles[counts.argmax()].tolist() if len(tiles) else (0, 0, 0, 0)
@@ -145,7 +145,7 @@ def _zoom(labelling: NDArray[Any]) -> int:
 
 def _tinted(image: Image, truth: Labels, found: Labels, view: _View) -> NDArray[np.uint8]:
     part = replace(image, pixels=image.pixels[..., view.rows, view.columns])
-    # A stain's own red or green would read as a verdict. Few greys let the PNG hold every colour in a palette.
+    # A stain's own red or green would read as a verdict. With few greys, a palette holds every colour.
     grey = draw_labels(part, None, view.frame, view.z, view.zoom).max(axis=2, keepdims=True) // 8 * 8
     true, other = (labels.instance_classes[view.of(labels.instances)] for labels in (truth, found))
     known = ~(view.of(truth.ignore) | view.of(found.ignore))

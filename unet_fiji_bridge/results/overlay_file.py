@@ -1,4 +1,4 @@
-"""The `.overlay.tif` of a result. Users correct it in Fiji, so a new result may replace only an untouched one."""
+"""The `.overlay.tif` of a result. Users correct it in Fiji, so only an untouched one may be replaced."""
 
 import zlib
 from collections.abc import Sequence
@@ -40,10 +40,11 @@ def _checksum(rois: Sequence[Roi]) -> str:
     """A quick proof that nothing has changed. It may fail just because ImageJ has saved the file again."""
     checksum = 0
     for roi in rois:
-        place = roi.position, roi.slice, roi.frame
-        checksum = zlib.crc32(f"{roi.kind.name} {roi.name} {place} {roi.spline}".encode(), checksum)
-        for part in (roi.vertices, roi.point_stack_positions):
-            checksum = zlib.crc32(b"" if part is None else part.astype("<f4").tobytes(), checksum)
+        # ImageJ writes zeros for points that have no planes of their own.
+        own_planes = roi.point_stack_positions is not None and bool(roi.point_stack_positions.any())
+        facts = roi.name, roi.position, roi.slice, roi.frame, own_planes, roi.spline, *map(float, roi.box)
+        text = " ".join(map(str, (roi.kind.name, *facts)))
+        checksum = zlib.crc32(text.encode() + roi.vertices.astype("<f4").tobytes(), checksum)
     return f"{checksum:08x}"
 
 
