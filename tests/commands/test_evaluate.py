@@ -105,13 +105,18 @@ def test_folders_of_objects_and_of_points_that_we_wrote_are_valid(truth, tmp_pat
         assert counts(evaluate(truth, against=tmp_path / folder)) == {"a.tif": (1, 0, 0), "b.tif": (1, 0, 1)}
 
 
-def test_a_frame_in_which_nothing_was_found_counts_as_missed(tmp_path):
+def test_a_frame_in_which_nothing_was_found_counts_as_missed(tmp_path, capsys):
     path = annotated(tmp_path / "a.tif", [box(position=1), box(position=2)], "TYX", (2,))
     result = result_of(path)
     replace(result, objects=result.objects[:1]).save(tmp_path / "out", "a")
     assert evaluate(path, against=tmp_path / "out").overall.detection == (1, 0, 1)
+    labels = replace(result, objects=result.objects[:1]).labels
+    assert evaluate(path, against=labels, empty_planes="ignore").overall.detection == (1, 0, 1)
+    assert "are left out" not in capsys.readouterr().out
+
     by_hand = annotated(tmp_path / "other.tif", [box(position=1)], "TYX", (2,))
     assert evaluate(path, against=by_hand).overall.detection == (1, 0, 0)
+    assert "are left out" in capsys.readouterr().out
 
 
 def test_images_of_one_name_find_their_own_results(tmp_path):

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from unet_fiji_bridge.annotations import folders, marks
 from unet_fiji_bridge.annotations.finding import Finder, NotAnnotatedError
-from unet_fiji_bridge.annotations.notes import listing
+from unet_fiji_bridge.annotations.notes import listing, notes_merged
 from unet_fiji_bridge.annotations.point_tables import TABLE_SUFFIXES
 from unet_fiji_bridge.annotations.sources import Source, open_image
 from unet_fiji_bridge.commands.batches import inputs_of
@@ -30,7 +30,7 @@ from unet_fiji_bridge.values.roi import Roi
 
 Other = Source | Result | Detections | NDArray[Any] | Sequence[Roi]
 """Annotated images, results, or annotations alone: label images, ROIs and tables of points."""
-Against = Other | list[Other]
+Against = Other | Sequence[Other]
 
 _ANNOTATION_SUFFIXES = (*IMAGE_SUFFIXES, *folders.ROI_SUFFIXES, *TABLE_SUFFIXES)
 _OUR_ENDINGS = re.compile(r"(\.overlay)+$")
@@ -76,8 +76,9 @@ def partners(truths: Sequence[Example], items: Sequence[Any], options: Mapping[s
     spare = [name for at, name in enumerate(other_names) if at not in taken]
     _report(alone, spare, any_paired=bool(chosen))
     paired = Partners([truths[at] for at in chosen], others, alone + spare)
-    for truth, other in zip(paired.truths, paired.others, strict=True):
-        _check_grids(truth, other)
+    with notes_merged():
+        for truth, other in zip(paired.truths, paired.others, strict=True):
+            _check_planes(truth, other)
     return paired
 
 
@@ -121,7 +122,7 @@ def _read_bare(
                 f"{item} is the image itself, without annotations. "
                 "Give --against annotated images, the folder that segment wrote, or label images."
             )
-    return read_data(list(pairs), options, known)
+    return _read(list(pairs), options, known)
 
 
 def _shows(path: Path, image: Image) -> bool:
@@ -131,9 +132,9 @@ def _shows(path: Path, image: Image) -> bool:
 
 
 def _read(sources: list[Source], options: Mapping[str, Any], known: Sequence[str]) -> list[Example]:
-    """A plane without ROIs in a result was looked at and found empty. Ignoring it would hide the misses."""
+    """An empty plane of a result or a mask says that nothing is there. Ignoring it would hide the misses."""
     examples = read_data(sources, options, known)
-    blank = [_is_result(e) and bool(e.labels.ignore.all(axis=(2, 3)).any()) for e in examples]
+    blank = [_ignored_planes(e).any() and (e.labels.from_mask or _is_result(e)) for e in examples]
     if not any(blank):
         return examples
     with reporting_to(Reporter()):
@@ -144,7 +145,11 @@ def _read(sources: list[Source], options: Mapping[str, Any], known: Sequence[str
 
 
 def _is_result(example: Example) -> bool:
-    return example.image.path is not None and marks.RESULT in read_rois_in(example.image.path).properties
+    return any(marks.RESULT in read_rois_in(path).properties for path in example.files[-1:])
+
+
+def _ignored_planes(example: Example) -> NDArray[np.bool_]:
+    return np.asarray(example.labels.ignore.all(axis=(2, 3)))
 
 
 def _in_order(truths: Sequence[Example], others: Sequence[Any]) -> dict[int, int]:
@@ -199,9 +204,14 @@ def _report(alone: Sequence[str], spare: Sequence[str], any_paired: bool) -> Non
         say(f"Left out of --against, with no partner in the annotations: {listing(spare)}.")
 
 
-def _check_grids(truth: Example, other: Example) -> None:
+def _check_planes(truth: Example, other: Example) -> None:
     if truth.image.grid != other.image.grid:
         raise InputError(
             f"{truth.image.name} has {truth.image.grid} frames, slices, rows and columns, but its partner "
             f"{other.image.name} has {other.image.grid}. Check that they are of the same image."
+        )
+    if (_ignored_planes(other) & ~_ignored_planes(truth)).any():
+        say(
+            f"{other.image.name}: planes without annotations in --against are left out. "
+            "If nothing was found in them, use --empty-planes background."
         )

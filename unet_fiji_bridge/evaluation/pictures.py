@@ -149,7 +149,7 @@ def _tinted(image: Image, truth: Labels, found: Labels, view: _View) -> NDArray[
     grey = draw_labels(part, None, view.frame, view.z, view.zoom).max(axis=2, keepdims=True) // 8 * 8
     true, other = (labels.instance_classes[view.of(labels.instances)] for labels in (truth, found))
     known = ~(view.of(truth.ignore) | view.of(found.ignore))
-    pixels = grey.repeat(3, axis=2)
+    pixels: NDArray[np.uint8] = grey.repeat(3, axis=2)
     for colour, where in ((BLUE, other > 0), (RED, true > 0), (GREEN, (true > 0) & (true == other))):
         pixels[where & known] = 0.72 * grey[where & known] + 0.28 * np.array(colour)
     return pixels
