@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from unet_fiji_bridge import train
-from unet_fiji_bridge.annotations.sources import read_examples
-from unet_fiji_bridge.annotations.wounds import as_drawn
+from unet_fiji_bridge.annotations.sources import Pair, read_examples
 from unet_fiji_bridge.commands.wound import SHIPPED_MODEL
 from unet_fiji_bridge.values.labels import Example
 
@@ -14,12 +13,11 @@ PIXEL_SIZE_UM = 1.24
 FALSE_STRIP_PX = 8
 
 
-def as_wound(example: Example) -> Example:
+def as_wound(example: Example) -> Pair:
     """The masks show the cells, with a false strip of them where the wound meets the left and right edges."""
     kept = slice(FALSE_STRIP_PX, -FALSE_STRIP_PX)
     image = replace(example.image, pixels=example.image.pixels[..., kept])
-    wound = example.labels.instances[0, 0, :, kept] == 0
-    return as_drawn(read_examples([(image, wound)]), "wound")[0]
+    return image, example.labels.instances[0, 0, :, kept] == 0
 
 
 def main() -> None:
@@ -28,7 +26,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=SHIPPED_MODEL)
     arguments = parser.parse_args()
     data = [as_wound(example) for example in read_examples(arguments.data)]
-    train(data, arguments.output, method="multicellseg", pixel_size=PIXEL_SIZE_UM)
+    train(data, arguments.output, method="multicellseg", drawn="wound", pixel_size=PIXEL_SIZE_UM)
 
 
 if __name__ == "__main__":

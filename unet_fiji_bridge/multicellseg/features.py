@@ -1,5 +1,6 @@
 """The five feature sets of each patch."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -58,8 +59,8 @@ def _gradient_magnitude(plane: Plane) -> Plane:
 
 def _logarithmic(strength: Plane) -> Plane:
     """From 0 to about 1. On a linear scale, faint cells would share a bin with the bare dish."""
-    position: Plane = np.log(strength / _FAINTEST + 1) / np.float32(np.log(_STRONGEST / _FAINTEST))
-    return position
+    position = np.log(strength / _FAINTEST + 1) / math.log(_STRONGEST / _FAINTEST)
+    return np.asarray(position, np.float32)
 
 
 def _mean_and_deviation(moments: NDArray[np.float32]) -> NDArray[np.float32]:
