@@ -104,7 +104,7 @@ def test_a_2d_model_takes_a_stack_slice_by_slice():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"pixel_size": 500}, "beyond the limit"),
+        ({"pixel_size": 500}, "20 times apart"),
         ({"element_size": "0,5"}, "--element-size"),
         ({"dims": 3}, "is a 2D model"),
         ({"classes": "nucleus"}, "has the classes cell"),

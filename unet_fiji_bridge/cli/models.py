@@ -40,7 +40,7 @@ def train(
         data: Annotated TIFFs, their folders, or images/ beside labels/, masks/, rois/ or points/.
         output: The model file to write, such as model.h5.
         validation: Annotated images to validate on. By default some of DATA are held out.
-        from_: A model to fine-tune.
+        from_: A model to fine-tune, or a Freiburg .modeldef.h5 with --weights.
     """
     from unet_fiji_bridge.commands.train import train
 

@@ -3,23 +3,25 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
-from unet_fiji_bridge.annotations.options import AnnotationOptions, check_options, parse_pixel_size
+from unet_fiji_bridge.annotations.options import AnnotationOptions, check_options
 from unet_fiji_bridge.annotations.sources import Source, read_example
 from unet_fiji_bridge.commands.blob_options import BlobOptions
+from unet_fiji_bridge.commands.options import part_of
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, refuse_overwriting
 from unet_fiji_bridge.freiburg.blob_file import Blobs, Conversion, write_blobs
 from unet_fiji_bridge.freiburg.modeldef import read_modeldef
 from unet_fiji_bridge.hdf5 import MAX_BYTES
 from unet_fiji_bridge.reporting import reporter, say
-from unet_fiji_bridge.unet.classic.preprocessing import network_inputs, samples
+from unet_fiji_bridge.unet.classic.preprocessing import network_inputs
 from unet_fiji_bridge.unet.classic.rescaling import plan_rescaling
 from unet_fiji_bridge.unet.classic.settings import NORMALIZATIONS, Preprocessing, TargetSettings
 from unet_fiji_bridge.unet.classic.targets import make_targets
+from unet_fiji_bridge.unet.fields import fields_of
 from unet_fiji_bridge.values.labels import Example, Labels
 
 
@@ -34,13 +36,11 @@ def blobs(
     definition = read_modeldef(model)
     if options.get("dims") not in (None, definition.dims):
         raise InputError(f"{model} is a {definition.dims}D model. Leave out --dims, or choose another model.")
-    preprocessing = replace(Preprocessing.of(definition), **_given(options, Preprocessing))
-    if (element_size := options.get("element_size")) is not None:
-        preprocessing = replace(preprocessing, element_size_um=_element_size_um(element_size, preprocessing))
-    settings = replace(TargetSettings.of(definition), **_given(options, TargetSettings))
+    preprocessing = Preprocessing.of(definition).with_options(options)
+    settings = TargetSettings.of(definition).with_options(options)
 
     options["dims"] = definition.dims
-    example = read_example(image, **_given(options, AnnotationOptions))
+    example = read_example(image, **part_of(options, AnnotationOptions))
     if output is not None:
         refuse_overwriting([output], [model, *example.files])
     names = _class_order(example, options.get("classes"), definition.class_names[1:])
@@ -53,21 +53,6 @@ def blobs(
     if output is not None:
         write_blobs(output, result)
     return result
-
-
-def _given(options: BlobOptions, group: type) -> dict[str, Any]:
-    """The options that were set and belong to `group`."""
-    return {
-        name: value for name, value in options.items() if name in group.__annotations__ and value is not None
-    }
-
-
-def _element_size_um(given: str | float, stored: Preprocessing) -> tuple[float, ...]:
-    try:
-        z, y, x = parse_pixel_size(given)
-    except InputError as error:
-        raise InputError(str(error).replace("--pixel-size", "--element-size")) from None
-    return (z or stored.element_size_um[0], y, x)[-stored.dims :]
 
 
 def _class_order(example: Example, given: str | Sequence[str] | None, models: Sequence[str]) -> Sequence[str]:
@@ -93,7 +78,7 @@ def _renumbered(labels: Labels, names: Sequence[str]) -> Labels:
 def _convert(example: Example, preprocessing: Preprocessing, settings: TargetSettings) -> Blobs:
     image = example.image
     rescaling = plan_rescaling(image, preprocessing)
-    parts = samples(image, preprocessing.dims)
+    parts = fields_of(image.grid, preprocessing.dims)
     needed_bytes = 4 * len(parts) * (image.channels + 3) * math.prod(rescaling.shape)
     if needed_bytes > MAX_BYTES:
         raise InputError(
@@ -105,13 +90,13 @@ def _convert(example: Example, preprocessing: Preprocessing, settings: TargetSet
     labels, weights, density = np.empty((3, len(parts), 1, *rescaling.shape), np.float32)
     inputs = network_inputs(image, rescaling, preprocessing)
     with reporter().task("Computing weights") as progress:
-        for at, (sample, pixels) in enumerate(zip(parts, inputs, strict=True)):
+        for at, (field, pixels) in enumerate(zip(parts, inputs, strict=True)):
             data[at] = pixels
-            labels[at], weights[at], density[at] = make_targets(example.labels, sample, rescaling, settings)
+            labels[at], weights[at], density[at] = make_targets(example.labels, field, rescaling, settings)
             progress((at + 1) / len(parts))
 
     conversion = Conversion(
-        element_size_um=preprocessing.element_size_um,
+        element_size_um=preprocessing.freiburg_size_um,
         class_names=("Background", *example.labels.class_names),
         normalization_type=NORMALIZATIONS.index(preprocessing.normalization),
         background_weight=settings.background_weight,

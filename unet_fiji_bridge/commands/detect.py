@@ -32,8 +32,8 @@ def detect_each(
     given, inputs = checked(options, DetectOptions), inputs_of(images)
     if output is not None:
         paths = [path for each in inputs for path in detection_paths(output, each.stem)]
-        refuse_overwriting(paths, [*input_files(inputs), *model_paths(model)])
-    predictor = open_predictor(model, given)
+        refuse_overwriting(paths, [*input_files(inputs), *model_paths(model, given.get("weights"))])
+    predictor = open_predictor(model, given, as_points=True)
     say(f"Detecting with {predictor.model.name} on {predictor.device_name}.")
 
     def answer(each: Input) -> Detections:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NamedTuple, Protocol
 
+from unet_fiji_bridge.commands.classic_options import ClassicOptions
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.results.detections import Detections
 from unet_fiji_bridge.results.result import Result
@@ -30,6 +31,8 @@ class Method(NamedTuple):
     """It has `training.train` and `prediction.predictor`."""
     options: frozenset[str]
     """Of `train`: those that mean something to this method, beyond what every job has."""
+    points_are_objects: bool = False
+    """It learns a point as a small disk. So it takes points beside outlines, and any model gives points."""
 
     @property
     def train(self) -> Callable[[TrainingJob], Model]:
@@ -40,9 +43,11 @@ class Method(NamedTuple):
         return import_module(f"unet_fiji_bridge.{self.package}.prediction").predictor  # type: ignore[no-any-return]
 
 
+_UNET_OPTIONS = frozenset({"learning_rate", "disk_radius", "ignore_radius", "match_distance"})
 METHODS = {
-    "fast": Method(
-        "unet.fast", frozenset({"learning_rate", "disk_radius", "ignore_radius", "match_distance"})
+    "fast": Method("unet.fast", _UNET_OPTIONS),
+    "classic": Method(
+        "unet.classic", _UNET_OPTIONS.union(ClassicOptions.__annotations__), points_are_objects=True
     ),
     "multicellseg": Method("multicellseg", frozenset({"patch_size"})),
 }

@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from unet_fiji_bridge.commands.methods import Predictor, method_of
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.freiburg.modeldef import file_kind
+from unet_fiji_bridge.hdf5 import open_hdf5
 from unet_fiji_bridge.model_file import load_model
 from unet_fiji_bridge.results.detections import Detections
 from unet_fiji_bridge.results.result import Result
@@ -21,22 +23,19 @@ ModelSource = PathLike | Model
 Models = ModelSource | Sequence[ModelSource]
 
 
-def open_model(source: ModelSource) -> Model:
-    if isinstance(source, Model):
-        return source
-    if not Path(source).is_file():
-        raise InputError(f"There is no model file {source}. `unet-fiji train` makes one.")
-    status = Path(source).stat()
-    return _loaded(Path(source).absolute(), (status.st_ino, status.st_size, status.st_mtime_ns))
+def open_model(source: ModelSource, weights: PathLike | None = None) -> Model:
+    return _open_models([source], weights)[0]
 
 
-def open_predictor(models: Models, options: Mapping[str, Any]) -> Predictor:
+def open_predictor(models: Models, options: Mapping[str, Any], as_points: bool = False) -> Predictor:
+    """With `as_points`, a method that can give either gives points and not outlines."""
     given = {field.name: options[field.name] for field in fields(PredictionSettings) if field.name in options}
-    return _predictor(tuple(map(open_model, _listed(models))), PredictionSettings(**given))
+    opened = _open_models(_listed(models), options.get("weights"))
+    return _predictor(opened, PredictionSettings(**given), as_points)
 
 
-def model_paths(models: Models) -> list[PathLike]:
-    return [source for source in _listed(models) if not isinstance(source, Model)]
+def model_paths(models: Models, weights: PathLike | None = None) -> list[PathLike]:
+    return [source for source in (*_listed(models), weights) if source and not isinstance(source, Model)]
 
 
 def predict(predictor: Predictor, image: Image) -> Result | Detections:
@@ -77,14 +76,68 @@ def _listed(models: Models) -> Sequence[ModelSource]:
     return listed
 
 
+def _open_models(sources: Sequence[ModelSource], weights: PathLike | None) -> tuple[Model, ...]:
+    definitions = [source for source in sources if _is_definition(source)]
+    if definitions and weights is None:
+        raise InputError(
+            f"{definitions[0]} is a Freiburg model definition, which holds no weights. "
+            "Give its .caffemodel.h5 file with --weights."
+        )
+    if weights is not None and len(definitions) != 1:
+        raise InputError(
+            f"--weights {weights} needs one Freiburg model definition. "
+            "Give the .modeldef.h5 file as the model, or leave out --weights."
+        )
+    return tuple(
+        source
+        if isinstance(source, Model)
+        else _loaded(_version(source), _version(weights) if weights and source in definitions else None)
+        for source in sources
+    )
+
+
+def _is_definition(source: ModelSource) -> bool:
+    if isinstance(source, Model):
+        return False
+    if not Path(source).is_file():
+        raise InputError(f"There is no model file {source}. `unet-fiji train` makes one.")
+    with open_hdf5(source) as file:
+        kind = file_kind(file)
+    if kind == "weights":
+        raise InputError(
+            f"{source} holds only the weights of a Freiburg model. "
+            "Give it with --weights, and its .modeldef.h5 file as the model."
+        )
+    return kind == "definition"
+
+
+class _Version(NamedTuple):
+    """A cache's key: a file that has changed is read again."""
+
+    path: Path
+    status: tuple[int, ...]
+
+
+def _version(path: PathLike) -> _Version:
+    if not Path(path).is_file():
+        raise InputError(f"There is no file {path}. Check the name and the folder.")
+    status = Path(path).stat()
+    return _Version(Path(path).absolute(), (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
 @lru_cache(maxsize=4)
-def _loaded(path: Path, version: tuple[int, ...]) -> Model:
-    """`version` is only part of the cache's key: a file that has changed is read again."""
-    return load_model(path)
+def _loaded(model: _Version, weights: _Version | None) -> Model:
+    if weights is None:
+        return load_model(model.path)
+    from unet_fiji_bridge.unet.classic.conversion import from_freiburg  # loads torch
+
+    return from_freiburg(model.path, weights.path)
 
 
 @lru_cache(maxsize=2)
-def _predictor(models: tuple[Model, ...], settings: PredictionSettings) -> Predictor:
+def _predictor(models: tuple[Model, ...], settings: PredictionSettings, as_points: bool) -> Predictor:
+    if as_points and method_of(models[0]).points_are_objects:
+        models = tuple(replace(model, finds="points") for model in models)
     first = models[0]
     for other in models[1:]:
         for part in ("method", "finds", "class_names", "channels", "dims"):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from math import inf
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Literal, TypedDict, get_args
 
 from unet_fiji_bridge.annotations.options import (
@@ -11,9 +12,25 @@ from unet_fiji_bridge.annotations.options import (
     check_options,
     documented_with,
 )
+from unet_fiji_bridge.commands.classic_options import ClassicOptions
 from unet_fiji_bridge.errors import InputError
 
-_MAY_BE_ZERO = {"seed", "min_size", "ignore_radius"}
+_MAY_BE_ZERO = {
+    "seed",
+    "min_size",
+    "ignore_radius",
+    "dropout",
+    "momentum",
+    "rotation",
+    "tilt",
+    "elastic_sigma_px",
+    "intensity_change",
+    "background_weight",
+    "balance_sigma_px",
+    "border_weight",
+    "border_sigma_px",
+    "ridge_width_px",
+}
 
 
 class DeviceOptions(TypedDict, total=False):
@@ -33,11 +50,13 @@ class ModelOptions(DeviceOptions, total=False):
     """How to run a model.
 
     Args:
+        weights: The .caffemodel.h5 for a Freiburg model definition.
         average: Average over four mirrorings or quarter turns: a little better, four times as slow.
         combine: How several models act together. An intersection keeps what all of them find.
         min_size: The smallest object, in pixels or voxels. By default what the training chose.
     """
 
+    weights: Path | None
     average: Literal["none", "mirror", "rotate"] | None
     combine: Literal["mean", "intersection"] | None
     min_size: float | None
@@ -61,14 +80,15 @@ class SegmentOptions(DetectOptions, total=False):
     roi_set: bool | None
 
 
-@documented_with(DeviceOptions, AnnotationOptions)
-class TrainOptions(DeviceOptions, AnnotationOptions, total=False):
+@documented_with(DeviceOptions, AnnotationOptions, ClassicOptions)
+class TrainOptions(DeviceOptions, AnnotationOptions, ClassicOptions, total=False):
     """How to train.
 
     Args:
         minutes: How long the whole command may take. By default it is chosen from data and device.
         steps: So many batches instead. With the same seed, a CPU run then repeats exactly.
         resume: Go on with the stopped training that has this output.
+        weights: The .caffemodel.h5, if --from is a Freiburg model definition.
         method: fast (the default) trains in minutes, classic is the paper's, multicellseg is for wounds.
         colocalize: A,B,C,DISTANCE: points of A and B this close, in pixels or as 2um, become one of C.
         drawn: For wound assays: what the ROIs outline, if their names do not say it.
@@ -83,6 +103,7 @@ class TrainOptions(DeviceOptions, AnnotationOptions, total=False):
     minutes: float | None
     steps: int | None
     resume: bool | None
+    weights: Path | None
     method: Literal["fast", "classic", "multicellseg"] | None
     colocalize: str | None
     drawn: Literal["wound", "cells"] | None

@@ -35,7 +35,7 @@ def segment_each(
     roi_set, probabilities = given.get("roi_set", False), given.get("probabilities", False)
     if output is not None:
         paths = [path for each in inputs for path in output_paths(output, each.stem, roi_set, probabilities)]
-        refuse_overwriting(paths, [*input_files(inputs), *model_paths(model)])
+        refuse_overwriting(paths, [*input_files(inputs), *model_paths(model, given.get("weights"))])
     predictor = open_predictor(model, given)
     if predictor.model.finds == "points":
         raise InputError(f"{predictor.model.name} was trained on points and finds no outlines. Use `detect`.")

@@ -51,10 +51,16 @@ def train(
         raise InputError("Give either --minutes or --steps, not both.")
     budget = Budget(given.get("minutes"), given.get("steps"))
     files = None if output is None else _files_of(Path(output))
-    base = None if from_ is None else open_model(from_)
+    if "weights" in given and from_ is None:
+        raise InputError(
+            "--weights needs the Freiburg model definition that they belong to. Give it with --from."
+        )
+    base = None if from_ is None else open_model(from_, given.get("weights"))
     method = _method_name(given, base)
 
     data_sets, held_out = _read(data, validation, given)
+    if not METHODS[method].points_are_objects:
+        _refuse_mixture([example for data_set in (*data_sets, held_out) for example in data_set])
     job = TrainingJob(
         data_sets,
         held_out or data_sets[0][:_TRAINING_IMAGES_SCORED],
@@ -68,7 +74,8 @@ def train(
     )
     if files:
         inputs = [path for example in (*job.examples, *held_out) for path in example.files]
-        refuse_overwriting(files, [*inputs, *(model_paths(from_) if from_ else ())])
+        models = [source for source in (from_, given.get("weights"), given.get("network")) if source]
+        refuse_overwriting(files, [*inputs, *(model_paths(models) if models else ())])
 
     # Loaded now, so that the time that it takes is inside the budget.
     from unet_fiji_bridge.evaluation.curves import plot_curves
@@ -93,7 +100,8 @@ def _files_of(output: Path) -> _Files:
 
 
 def _method_name(given: Mapping[str, Any], base: Model | None) -> str:
-    name: str = given.get("method", base.method if base else DEFAULT_METHOD)
+    default = base.method if base else "classic" if "network" in given else DEFAULT_METHOD
+    name: str = given.get("method", default)
     if base and (base.method != name or name not in METHODS):
         raise InputError(f"{base.name} is a {base.method} model, and cannot be fine-tuned as {name}.")
     foreign = {option for other in METHODS.values() for option in other.options} - METHODS[name].options
@@ -143,10 +151,13 @@ def _check_learnable(examples: Sequence[Example]) -> None:
             f"There is nothing to learn: {examples[0].image.name} and any other images hold only background "
             "and `ignore`. Outline or mark some objects."
         )
+
+
+def _refuse_mixture(examples: Sequence[Example]) -> None:
     with_points = next((example for example in examples if len(example.labels.points)), None)
     with_outlines = next((example for example in examples if example.labels.instances.any()), None)
     if with_points and with_outlines:
         raise InputError(
             f"{with_points.image.name} has points and {with_outlines.image.name} has outlines. "
-            "A model learns one of the two: remove the other, or train two models."
+            "A model learns one of the two: remove the other, train two models, or use --method classic."
         )

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from unet_fiji_bridge.files import PathLike, replacing
+from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.freiburg.modeldef import new_hdf5
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Blobs:
 
 def write_blobs(path: PathLike, blobs: Blobs) -> None:
     conversion = blobs.conversion
-    with replacing(path) as partial, h5py.File(partial, "w") as file:
+    with new_hdf5(path) as file:
         for name in ("data", "labels", "weights", "weights2"):
             dataset = file.create_dataset(
                 name, data=getattr(blobs, name), compression="gzip", compression_opts=3

@@ -1,13 +1,17 @@
-"""Reading `.modeldef.h5`: a network's description and settings, without its weights."""
+"""`.modeldef.h5`: a network's description and settings, without its weights."""
 
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.files import PathLike, replacing
 from unet_fiji_bridge.hdf5 import open_hdf5
 
 FileKind = Literal["definition", "weights", "solver state", "blobs"]
@@ -45,6 +49,7 @@ _PATHS = {
     "border_weight": _LOSS + "borderWeightFactor",
     "border_sigma_px": _LOSS + "borderWeightSigmaPx",
 }
+_MEMORY_TABLE = _PARAMETERS + "mapInputNumPxGPUMemMB"
 _OLDER_PATHS_UM = {
     "balance_sigma_px": (_LOSS + "sigma1_um",),
     "border_sigma_px": (_LOSS + "borderWeightSigma_um", _LOSS + "borderWeightSigmaUm"),
@@ -58,10 +63,7 @@ _WholeNumber = BeforeValidator(lambda value: int(value) if value in (0, 1, 2, 3)
 
 
 class ModelDefinition(BaseModel):
-    """What a `.modeldef.h5` says. Vectors are (z,) y, x. None means that the file leaves it open.
-
-    The table of caffe's GPU memory use is not read: it says nothing about another backend.
-    """
+    """What a `.modeldef.h5` says. Vectors are (z,) y, x. None means that the file leaves it open."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -128,11 +130,43 @@ def read_modeldef(path: PathLike) -> ModelDefinition:
         raise _unusable(path, where + problem["msg"].removeprefix("Value error, ")) from error
 
 
+def read_memory_table(path: PathLike) -> list[tuple[float, float]]:
+    """Input tile sizes in pixels, each with the MB that caffe needs for it. Most files have none."""
+    with open_hdf5(path) as file:
+        values = entry_values(file, _MEMORY_TABLE) if _MEMORY_TABLE in file else []
+    return list(zip(values, values[len(values) // 2 :], strict=False))
+
+
+def write_modeldef(path: PathLike, definition: ModelDefinition) -> None:
+    """With the types that the plugin writes."""
+    with new_hdf5(path) as file:
+        for field, value in definition.model_dump(exclude_none=True).items():
+            kind = np.asarray(value).dtype.kind
+            number = np.int32 if kind == "i" else np.float64 if field == "element_size_um" else np.float32
+            file[_PATHS[field]] = fixed_length(value) if kind == "U" else np.array(value, number)
+
+
+def fixed_length(text: str | tuple[str, ...]) -> NDArray[np.bytes_]:
+    """Caffe cannot read any other kind of string."""
+    encoded = np.char.encode(text, "utf-8")
+    return np.asarray(encoded, h5py.string_dtype("utf-8", encoded.itemsize + 1))
+
+
+@contextmanager
+def new_hdf5(path: PathLike) -> Iterator[h5py.File]:
+    """HDF5 does not recover from a full disk, so it writes to memory and Python writes the file."""
+    content = io.BytesIO()
+    with h5py.File(content, "w") as file:
+        yield file
+    with replacing(path) as partial:
+        partial.write_bytes(content.getbuffer())
+
+
 def _stored_fields(file: h5py.File) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for field, name in _PATHS.items():
         if name in file:
-            values = _values(file, name)
+            values = entry_values(file, name)
             fields[field] = values[0] if len(values) == 1 and field not in _VECTORS else values
 
     element_size_um = fields.get("element_size_um", [])
@@ -142,7 +176,7 @@ def _stored_fields(file: h5py.File) -> dict[str, Any]:
     for field, older_names in _OLDER_PATHS_UM.items():
         for name in older_names:
             if field not in fields and name in file:
-                fields[field] = _in_pixels(_values(file, name), element_size_um)
+                fields[field] = _in_pixels(entry_values(file, name), element_size_um)
     return fields
 
 
@@ -154,7 +188,7 @@ def _in_pixels(length_um: list[Any], element_size_um: list[Any]) -> Any:
     return length_um
 
 
-def _values(file: h5py.File, name: str) -> list[Any]:
+def entry_values(file: h5py.File, name: str) -> list[Any]:
     """An entry as a flat list, since writers disagree on whether a scalar has shape (), (1,) or (1, 1)."""
     entry = file[name]
     if not isinstance(entry, h5py.Dataset):

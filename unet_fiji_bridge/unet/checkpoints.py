@@ -12,7 +12,7 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.model_file import damaged_model, load_model, save_model
 from unet_fiji_bridge.unet.weights import Arrays
 from unet_fiji_bridge.values.jobs import TrainingJob
-from unet_fiji_bridge.values.model import Model
+from unet_fiji_bridge.values.model import Finds, Model
 
 
 class Position(BaseModel):
@@ -47,7 +47,8 @@ def save_checkpoint(path: Path, model: Model, state: TrainingState) -> None:
     save_model(replace(model, arrays=arrays, settings=settings, curves=state.curves), path)
 
 
-def load_checkpoint(job: TrainingJob) -> tuple[Model, TrainingState]:
+def load_checkpoint(job: TrainingJob, finds: Finds | None = None) -> tuple[Model, TrainingState]:
+    """`finds` is what the method learns from these data, if not the job's own."""
     path, first = job.checkpoint_path, job.examples[0]
     if path is None or not path.exists():
         raise InputError(
@@ -56,7 +57,7 @@ def load_checkpoint(job: TrainingJob) -> tuple[Model, TrainingState]:
         )
     model = load_model(path)
     learnt = (model.finds, model.class_names, model.channels, model.dims)
-    if learnt != (job.finds, first.labels.class_names, first.image.channels, first.labels.dims):
+    if learnt != (finds or job.finds, first.labels.class_names, first.image.channels, first.labels.dims):
         raise InputError(
             f"{path} was learning {model.dims}D {model.finds} of {', '.join(model.class_names)} from "
             f"{model.channels} channel(s), which these data do not match. "

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
+from scipy.interpolate import BSpline
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from unet_fiji_bridge.unet.tiling import Shape
@@ -27,6 +30,13 @@ class Source(NamedTuple):
     """How often it is drawn, relative to the other sources."""
 
 
+class Elastic(NamedTuple):
+    """A smooth random displacement: a cubic B-spline with normally distributed coefficients. Per axis."""
+
+    spacing_px: tuple[float, ...]
+    sigma_px: tuple[float, ...]
+
+
 @dataclass(frozen=True)
 class Warp:
     """The random geometry of a patch. Turns and zooms are in the xy plane."""
@@ -36,12 +46,19 @@ class Warp:
     rotation_deg: tuple[float, float] = (0, 360)
     upright_share: float = 0
     """Of patches that turn by a multiple of 90° instead, which keeps their pixels sharp."""
-    mirror: bool = True
+    mirror: bool | tuple[bool, ...] = True
+    """For all axes, or for each."""
     log_zoom: float = 0
     log_stretch: float = 0
     """A further zoom, drawn for each axis alone."""
     overhang: float = 0.5
     """The share of the patch's width that may lie outside the field."""
+    tilt_deg: tuple[tuple[float, float], ...] = ()
+    """In 3D: the ranges of further turns about y and about x."""
+    z_spacing_px: float = 1
+    """The distance between slices, so that a tilt does not shear."""
+    elastic: Elastic | None = None
+    outside: Literal["reflection", "zeros"] = "reflection"
 
     def matrix(self, dims: int, rng: np.random.Generator) -> NDArray[np.float64]:
         upright = rng.random() < self.upright_share
@@ -49,7 +66,12 @@ class Warp:
         zoom = np.exp(rng.uniform(-1, 1) * self.log_zoom + rng.uniform(-1, 1, 2) * self.log_stretch)
         matrix = np.eye(dims)
         matrix[-2:, -2:] = zoom * [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
-        return matrix * rng.choice([-1, 1], dims) if self.mirror else matrix
+        if self.tilt_deg:
+            # The axes are z, y, x here, so what scipy calls z is our x.
+            tilt = Rotation.from_euler("yz", [rng.uniform(*span) for span in self.tilt_deg], degrees=True)
+            spacing = np.array([self.z_spacing_px, 1, 1])
+            matrix = (tilt.as_matrix() * spacing / spacing[:, None]) @ matrix
+        return matrix * np.where(self.mirror, rng.choice([-1, 1], dims), 1) if self.mirror else matrix
 
 
 class Patches:
@@ -62,16 +84,28 @@ class Patches:
         self._offsets = torch.stack(torch.meshgrid(*axes, indexing="ij"), dim=-1)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """The smooth and the discrete maps of `count` patches. Past its edge, a field is mirrored."""
+        """The smooth and the discrete maps of `count` patches."""
         sources = [self._sources[index] for index in rng.choice(len(self._sources), count, p=self._chances)]
         placements = np.array([self._placement(source, rng) for source in sources], np.float32)
         affine = torch.from_numpy(placements).to(self._device)
-        grids = self._offsets.flatten(0, -2) @ affine[:, :-1] + affine[:, -1:]
+        offsets = self._offsets.flatten(0, -2)
+        if self._warp.elastic:
+            offsets = offsets + self._displacements(self._warp.elastic, count, rng)
+        grids = offsets @ affine[:, :-1] + affine[:, -1:]
         grids = grids.view(count, *self._offsets.shape)
         return (
-            _sample([source.smooth for source in sources], grids, "bilinear"),
-            _sample([source.discrete for source in sources], grids, "nearest"),
+            _sample([source.smooth for source in sources], grids, "bilinear", self._warp.outside),
+            _sample([source.discrete for source in sources], grids, "nearest", self._warp.outside),
         )
+
+    def _displacements(self, elastic: Elastic, count: int, rng: np.random.Generator) -> Tensor:
+        """(count, pixels, dims)"""
+        bases = [_spline_basis(*axis) for axis in zip(self._shape.tolist(), elastic.spacing_px, strict=True)]
+        knots = rng.normal(0, elastic.sigma_px, (count, *(basis.shape[1] for basis in bases), len(bases)))
+        field = torch.from_numpy(knots).float().to(self._device)
+        for axis, basis in enumerate(bases, 1):
+            field = torch.tensordot(basis.to(self._device), field, ([1], [axis])).movedim(0, axis)
+        return field.flatten(1, -2)
 
     def _placement(self, source: Source, rng: np.random.Generator) -> NDArray[np.float64]:
         """A matrix and, in the last row, a shift that take patch offsets to `grid_sample`'s coordinates."""
@@ -85,10 +119,17 @@ class Patches:
         return np.asarray(placement[:, ::-1])
 
 
-def _sample(fields: Sequence[Tensor], grids: Tensor, mode: str) -> Tensor:
+@cache
+def _spline_basis(length: int, spacing_px: float) -> Tensor:
+    """(pixels, coefficients)"""
+    knots = np.arange(-3.0, length // spacing_px + 5)
+    return torch.from_numpy(BSpline.design_matrix(np.arange(length) / spacing_px, knots, 3).toarray()).float()
+
+
+def _sample(fields: Sequence[Tensor], grids: Tensor, mode: str, outside: str) -> Tensor:
     return torch.cat(
         [
-            F.grid_sample(field[None], grid[None], mode, "reflection", align_corners=False)
+            F.grid_sample(field[None], grid[None], mode, outside, align_corners=False)
             for field, grid in zip(fields, grids, strict=True)
         ]
     )

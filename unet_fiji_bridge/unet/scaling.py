@@ -1,6 +1,7 @@
 """How much an image must be rescaled for a model."""
 
 import math
+from collections.abc import Sequence
 
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.unet.tiling import Shape
@@ -8,6 +9,13 @@ from unet_fiji_bridge.values.image import Image, VoxelSize
 
 MAX_FACTOR = 20
 MAX_ENLARGED_PIXELS = 2**28
+
+
+def common_voxel_size(images: Sequence[Image]) -> VoxelSize:
+    """On each axis, the median of the sizes that are known."""
+    known = [sorted(filter(None, axis)) for axis in zip(*(i.voxel_size_um for i in images), strict=True)]
+    z, y, x = (sizes[len(sizes) // 2] if sizes else None for sizes in known)
+    return z, y, x
 
 
 def calibration_factors(image: Image, voxel_size_um: VoxelSize, dims: int) -> tuple[float, ...]:
@@ -29,9 +37,13 @@ def scaled_shape(image: Image, factors: tuple[float, ...]) -> Shape:
     own = image.grid[-len(factors) :]
     # Resampling blurs, which is not worth it for a change that the network has been trained to ignore.
     shape = tuple(n if abs(f - 1) < 0.02 else max(round(n * f), 1) for n, f in zip(own, factors, strict=True))
-    if math.prod(shape) > max(MAX_ENLARGED_PIXELS, 4 * math.prod(own)):
+    check_growth(image, shape)
+    return shape
+
+
+def check_growth(image: Image, shape: Shape) -> None:
+    if math.prod(shape) > max(MAX_ENLARGED_PIXELS, 4 * math.prod(image.grid[-len(shape) :])):
         raise InputError(
             f"{image.name} would grow to {' x '.join(map(str, shape[::-1]))} pixels at the model's scale. "
             "Check the calibration, and give the true size with --pixel-size."
         )
-    return shape

@@ -35,7 +35,10 @@ class Tiling:
     step: Shape
     """The pooling factor."""
     margin: Shape
-    """At least the network's reach, and a multiple of `step`."""
+    """At least the network's reach, and for a network that pads a multiple of `step`."""
+    smallest_window: Shape | None = None
+    """For a network that does not pad. Its windows are this plus a multiple of `step`, and keep their
+    margin at the field's edge too."""
 
     def tiles(self, shape: Shape, max_voxels: int) -> list[Tile]:
         """The fewest equal tiles whose windows fit in `max_voxels`."""
@@ -48,12 +51,27 @@ class Tiling:
                 axis[0][1].stop / max(m, s) for axis, m, s in zip(axes, self.margin, self.step, strict=True)
             ]
             if math.prod(widest) <= max_voxels or max(spare) <= 1:
-                return [Tile(*zip(*parts, strict=True)) for parts in itertools.product(*axes)]
+                return _combined(axes)
             counts[spare.index(max(spare))] += 1
+
+    def abutting(self, shape: Shape, size: Shape) -> list[Tile]:
+        """Whole tiles of `size` from the origin, whether or not they start on the pooling grid."""
+        axes = [
+            [(slice(at - m, at + n + m), slice(at, min(at + n, length))) for at in range(0, length, n)]
+            for length, n, m in zip(shape, size, self.margin, strict=True)
+        ]
+        return _combined(axes)
 
     def _cut(self, axis: int, length: int, count: int) -> list[tuple[slice, slice]]:
         step, margin = self.step[axis], self.margin[axis]
         size, padded = round_up(length / count, step), round_up(length, step)
+        if self.smallest_window:
+            least = self.smallest_window[axis]
+            kept = [slice(start, min(start + size, length)) for start in range(0, length, size)]
+            sizes = [least + max(round_up(k.stop - k.start + 2 * margin - least, step), 0) for k in kept]
+            return [
+                (slice(k.start - margin, k.start - margin + n), k) for k, n in zip(kept, sizes, strict=True)
+            ]
         return [
             (
                 slice(max(start - margin, 0), min(start + size + margin, padded)),
@@ -63,6 +81,10 @@ class Tiling:
         ]
 
 
+def _combined(axes: Sequence[Sequence[tuple[slice, slice]]]) -> list[Tile]:
+    return [Tile(*zip(*parts, strict=True)) for parts in itertools.product(*axes)]
+
+
 def read_window(
     read: Callable[[Box], NDArray[Any]],
     shape: Shape,
@@ -70,10 +92,15 @@ def read_window(
     outside: Literal["symmetric", "reflect", "constant"] = "symmetric",
 ) -> NDArray[Any]:
     """`read(window)` for a window that may reach past `shape`. Leading axes of the result pass through."""
-    inside = tuple(slice(max(w.start, 0), min(w.stop, n)) for w, n in zip(window, shape, strict=True))
+    # What is mirrored in at one edge can lie beyond the window's other end.
+    inside = tuple(
+        slice(max(min(w.start, 2 * n - 1 - w.stop), 0), min(max(w.stop, 1 - w.start), n))
+        for w, n in zip(window, shape, strict=True)
+    )
     values = read(inside)
-    missing = [(i.start - w.start, w.stop - i.stop) for w, i in zip(window, inside, strict=True)]
-    return np.pad(values, [(0, 0)] * (values.ndim - len(shape)) + missing, outside)
+    missing = [(max(-w.start, 0), max(w.stop - n, 0)) for w, n in zip(window, shape, strict=True)]
+    padded = np.pad(values, [(0, 0)] * (values.ndim - len(shape)) + missing, outside)
+    return padded[..., *shifted(window, [m[0] - i.start for m, i in zip(missing, inside, strict=True)])]
 
 
 def blocks(shape: Shape, max_voxels: int) -> list[Box]:

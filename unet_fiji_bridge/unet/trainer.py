@@ -29,8 +29,8 @@ _CHECKPOINT_EVERY_S = 30
 _LOSS_EVERY_STEPS = 10
 
 
-class Learner(Protocol):
-    """What a method brings to the loop."""
+class Fitter(Protocol):
+    """What a step of training needs."""
 
     @property
     def network(self) -> nn.Module: ...
@@ -43,6 +43,10 @@ class Learner(Protocol):
 
     def rate(self, step: int, done: float) -> float:
         """The factor on the optimisers' learning rates."""
+
+
+class Learner(Fitter, Protocol):
+    """What a method brings to the loop."""
 
     def validate(self) -> Validation: ...
 
@@ -79,6 +83,10 @@ class Trainer:
         self._losses: list[Tensor] = []
         restore_optimizers(learner.optimizers, state.optimizer_arrays)
 
+    @property
+    def steps(self) -> int:
+        return self._schedule.step
+
     def run(self) -> None:
         """Train until the budget is spent, and leave the network with the best weights, just validated."""
         try:
@@ -113,21 +121,8 @@ class Trainer:
                 progress(schedule.done, self._status())
 
     def _step(self) -> None:
-        learner, schedule = self._learner, self._schedule
-        # Each step has its own random numbers, so a resumed training draws what an unbroken one would.
-        rng = np.random.default_rng([self._state.position.seed, schedule.step])
-        seed_torch(int(rng.integers(2**32)), next(learner.network.parameters()).device)
-        learner.network.train()
-        learner.network.zero_grad()
-        loss = learner.loss(rng)
-        torch.autograd.backward(loss)
-        for optimizer in learner.optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = group.setdefault("full_lr", group["lr"]) * learner.rate(
-                    schedule.step, schedule.done
-                )
-            optimizer.step()
-        self._losses.append(loss.detach())
+        schedule = self._schedule
+        self._losses.append(take_step(self._learner, self._state.position.seed, schedule.step, schedule.done))
         schedule.advance()
 
     def _record_loss(self) -> None:
@@ -185,6 +180,22 @@ class Trainer:
 
     def _minutes(self) -> float:
         return (time.monotonic() - self._minute_zero) / 60
+
+
+def take_step(fitter: Fitter, seed: int, step: int, done: float) -> Tensor:
+    """Learn from one new batch, and return its loss."""
+    # Each step has its own random numbers, so a resumed training draws what an unbroken one would.
+    rng = np.random.default_rng([seed, step])
+    seed_torch(int(rng.integers(2**32)), next(fitter.network.parameters()).device)
+    fitter.network.train()
+    fitter.network.zero_grad()
+    loss = fitter.loss(rng)
+    torch.autograd.backward(loss)
+    for optimizer in fitter.optimizers:
+        for group in optimizer.param_groups:
+            group["lr"] = group.setdefault("full_lr", group["lr"]) * fitter.rate(step, done)
+        optimizer.step()
+    return loss.detach()
 
 
 def seed_torch(seed: int, device: torch.device) -> None:

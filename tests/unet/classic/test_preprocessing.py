@@ -92,7 +92,7 @@ def test_a_missing_z_step_matters_only_in_3d(capsys):
 
 @pytest.mark.parametrize(("side", "size_um"), [(100, 84.7), (100, 0.001), (20_000, 5)])
 def test_absurd_rescaling_is_refused(side, size_um):
-    with pytest.raises(InputError, match=r"cells\.tif has pixels of.*--pixel-size"):
+    with pytest.raises(InputError, match=r"cells\.tif (has pixels of|would grow).*--pixel-size"):
         plan_rescaling(blank((1, side, side), (None, size_um, size_um)), Preprocessing((0.5, 0.5)))
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unet_fiji_bridge.unet.classic.preprocessing import Sample
 from unet_fiji_bridge.unet.classic.rescaling import Rescaling, round_half_up
 from unet_fiji_bridge.unet.classic.settings import TargetSettings
+from unet_fiji_bridge.unet.fields import Field
 from unet_fiji_bridge.values.labels import Labels
 
 
@@ -23,15 +23,15 @@ class _Point(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LabelMaps:
-    """The maps of one sample, each ([Z,] Y, X). Points become disks after rescaling, so they stay round."""
+    """The maps of one field, each ([Z,] Y, X). Points become disks after rescaling, so they stay round."""
 
     labels: Labels
-    sample: Sample
+    field: Field
     rescaling: Rescaling
     settings: TargetSettings
 
     def classes_and_ignore(self) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
-        classes = self.labels.instance_classes[self._rescaled(self.labels.instances[self.sample])]
+        classes = self.labels.instance_classes[self._rescaled(self.labels.instances[self.field])]
         ignore = self._rescaled_ignore()
         disk_px, ring_px = self.settings.disk_radius_px, self.settings.ignore_radius_px
         for point in self._points:
@@ -41,9 +41,9 @@ class LabelMaps:
 
     def instances_by_class(self) -> Iterator[tuple[int, NDArray[np.int32]]]:
         """Each class with its instances, including their parts under `ignore` or under other classes."""
-        visible, class_of = self.labels.instances[self.sample], self.labels.instance_classes
+        visible, class_of = self.labels.instances[self.field], self.labels.instance_classes
         visible_classes = class_of[visible]
-        hidden = self.labels.hidden[self._in_sample(self.labels.hidden[:, 0], self.labels.hidden[:, 1])]
+        hidden = self.labels.hidden[self._in_field(self.labels.hidden[:, 0], self.labels.hidden[:, 1])]
         for index in range(1, len(self.labels.class_names) + 1):
             instances = np.zeros_like(visible)
             own = hidden[class_of[hidden[:, -1]] == index]
@@ -55,8 +55,8 @@ class LabelMaps:
                     _stamp(instances, point.centre_px, self.settings.disk_radius_px, point.instance)
             yield index, instances
 
-    def _in_sample(self, frames: NDArray[np.integer], slices: NDArray[np.integer]) -> NDArray[np.bool_]:
-        frame, part = self.sample
+    def _in_field(self, frames: NDArray[np.integer], slices: NDArray[np.integer]) -> NDArray[np.bool_]:
+        frame, part = self.field
         return np.asarray((frames == frame) & (isinstance(part, slice) or slices == part))
 
     @cached_property
@@ -70,7 +70,7 @@ class LabelMaps:
         first_id = len(self.labels.instance_classes)
         return [
             _Point(centres[at].tolist(), points.classes[at], first_id + at)
-            for at in np.flatnonzero(self._in_sample(points.frames, slices)).tolist()
+            for at in np.flatnonzero(self._in_field(points.frames, slices)).tolist()
         ]
 
     # A ROI speaks only for the slice that it was drawn on, so in z it is moved and never stretched.
@@ -95,7 +95,7 @@ class LabelMaps:
         return moved
 
     def _rescaled_ignore(self) -> NDArray[np.bool_]:
-        ignore = self.labels.ignore[self.sample]
+        ignore = self.labels.ignore[self.field]
         if not self._moves_slices:
             return self.rescaling.nearest(ignore).copy()
         moved, annotated = np.zeros(self.rescaling.shape, bool), np.zeros(self.rescaling.shape[0], bool)

@@ -1,6 +1,6 @@
 """An image as the network sees it, in training and in prediction alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,25 +8,16 @@ from numpy.typing import NDArray
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.unet.classic.rescaling import Rescaling
 from unet_fiji_bridge.unet.classic.settings import Normalization, Preprocessing
+from unet_fiji_bridge.unet.fields import Field, fields_of
 from unet_fiji_bridge.values.image import Image
-
-Sample = tuple[int, int | slice]
-"""Indexes one input of the network in a (T, Z, Y, X) array."""
-
-
-def samples(image: Image, dims: int) -> list[Sample]:
-    """A 3D model takes each frame whole, and a 2D model each slice of each frame."""
-    frames, slices, _, _ = image.grid
-    parts: list[int | slice] = [slice(None)] if dims == 3 else list(range(slices))
-    return [(frame, part) for frame in range(frames) for part in parts]
 
 
 def network_inputs(
-    image: Image, rescaling: Rescaling, settings: Preprocessing
+    image: Image, rescaling: Rescaling, settings: Preprocessing, fields: Sequence[Field] | None = None
 ) -> Iterator[NDArray[np.float32]]:
-    """Each sample as (C, [Z,] Y, X), rescaled and then normalised."""
+    """Each field, or each of `fields`, as (C, [Z,] Y, X), rescaled and then normalised."""
     said = False
-    for frame, part in samples(image, settings.dims):
+    for frame, part in fields_of(image.grid, settings.dims) if fields is None else fields:
         pixels = np.array(image.pixels[frame, :, part], np.float32)
         if _replace_non_finite(pixels) and not said:
             say(f"{image.name} has NaN or infinite pixels. They count as its darkest or brightest value.")
@@ -37,7 +28,7 @@ def network_inputs(
 def normalize(pixels: NDArray[np.float32], kind: Normalization) -> NDArray[np.float32]:
     """Normalise (C, [Z,] Y, X) over all channels together, as existing weights need.
 
-    A sample without contrast gives zeros.
+    A field without contrast gives zeros.
     """
     match kind:
         case "none":
@@ -53,7 +44,7 @@ def normalize(pixels: NDArray[np.float32], kind: Normalization) -> NDArray[np.fl
 
 
 def _replace_non_finite(pixels: NDArray[np.float32]) -> bool:
-    """One NaN would otherwise spread over the whole sample. Returns whether there was anything to replace."""
+    """One NaN would otherwise spread over the whole field. Returns whether there was anything to replace."""
     finite = np.isfinite(pixels)
     if finite.all():
         return False

@@ -1,18 +1,21 @@
 """What decides the training arrays. The defaults are the paper's."""
 
 import math
-from dataclasses import dataclass, fields
-from typing import Literal, Self, get_args
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Self, TypeVar, get_args
 
+from unet_fiji_bridge.annotations.options import parse_pixel_size
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.freiburg.modeldef import ModelDefinition
+from unet_fiji_bridge.values.image import VoxelSize
 
 # Far above any useful value, and low enough that a point's ball fits in memory.
 _MAX_SIZE_PX = 100
 _MAX_SIGMA_PX = 1000
 _MAX_WEIGHT = 10**6
 
-
+_Settings = TypeVar("_Settings", "Preprocessing", "TargetSettings")
 Normalization = Literal["none", "min-max", "standard", "unit-norm"]
 NORMALIZATIONS: tuple[Normalization, ...] = get_args(Normalization)
 """Indexed by a model definition's `normalization_type`."""
@@ -20,8 +23,8 @@ NORMALIZATIONS: tuple[Normalization, ...] = get_args(Normalization)
 
 @dataclass(frozen=True)
 class Preprocessing:
-    element_size_um: tuple[float, ...]
-    """The model's pixel size, (z,) y, x. Its length decides between 2D and 3D."""
+    element_size_um: tuple[float | None, ...]
+    """The model's pixel size, (z,) y, x, where it is known. Its length decides between 2D and 3D."""
     normalization: Normalization = "min-max"
     antialias: bool = False
     """Smooth before shrinking. Off by default, because existing weights were trained without it."""
@@ -29,7 +32,8 @@ class Preprocessing:
     """The size of an uncalibrated pixel, as Freiburg models expect it. None leaves such an axis as it is."""
 
     def __post_init__(self) -> None:
-        if self.dims not in (2, 3) or not all(0 < size < math.inf for size in self.element_size_um):
+        known = [size for size in self.element_size_um if size is not None]
+        if self.dims not in (2, 3) or not all(0 < size < math.inf for size in known):
             raise InputError(
                 f"The model's element size cannot be {self.element_size_um}. "
                 "Give two or three sizes above 0, in µm: (z,) y, x."
@@ -38,6 +42,26 @@ class Preprocessing:
     @property
     def dims(self) -> int:
         return len(self.element_size_um)
+
+    @property
+    def voxel_size_um(self) -> VoxelSize:
+        z, y, x = (None, *self.element_size_um)[-3:]
+        return z, y, x
+
+    @property
+    def freiburg_size_um(self) -> tuple[float, ...]:
+        """The plugin takes an unknown size for 1 µm, so with that it leaves such images as they are."""
+        return tuple(size or 1.0 for size in self.element_size_um)
+
+    def with_options(self, options: Mapping[str, Any]) -> Self:
+        changed = _with_options(self, options)
+        if options.get("element_size") is None:
+            return changed
+        try:
+            z, y, x = parse_pixel_size(options["element_size"])
+        except InputError as error:
+            raise InputError(str(error).replace("--pixel-size", "--element-size")) from None
+        return replace(changed, element_size_um=(z or self.element_size_um[0], y, x)[-self.dims :])
 
     @classmethod
     def of(cls, definition: ModelDefinition) -> Self:
@@ -78,6 +102,10 @@ class TargetSettings:
         if self.ridge_width_px != int(self.ridge_width_px):
             raise InputError(f"ridge_width_px cannot be {self.ridge_width_px}. Choose a whole number.")
 
+    def with_options(self, options: Mapping[str, Any]) -> Self:
+        radii = {f"{name}_px": options.get(name) for name in ("disk_radius", "ignore_radius")}
+        return _with_options(self, {**options, **radii})
+
     @classmethod
     def of(cls, definition: ModelDefinition) -> Self:
         """The values that the definition holds, and the default for each one that it lacks."""
@@ -86,3 +114,8 @@ class TargetSettings:
             return cls(**definition.model_dump(include=names, exclude_none=True))
         except InputError as error:
             raise InputError(f"In the definition of the model {definition.name}, {error}") from None
+
+
+def _with_options(settings: _Settings, options: Mapping[str, Any]) -> _Settings:
+    names = [field.name for field in fields(settings) if options.get(field.name) is not None]
+    return replace(settings, **{name: options[name] for name in names})

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from unet_fiji_bridge.unet.classic.label_maps import LabelMaps
-from unet_fiji_bridge.unet.classic.preprocessing import Sample
 from unet_fiji_bridge.unet.classic.rescaling import Rescaling
 from unet_fiji_bridge.unet.classic.settings import TargetSettings
 from unet_fiji_bridge.unet.classic.weights import add_class_weights
+from unet_fiji_bridge.unet.fields import Field
 from unet_fiji_bridge.values.labels import Labels
 
 _HERE = {-1: slice(1, None), 0: slice(None), 1: slice(-1)}
@@ -28,8 +28,8 @@ class Targets(NamedTuple):
     """For drawing the centres of training tiles."""
 
 
-def make_targets(labels: Labels, sample: Sample, rescaling: Rescaling, settings: TargetSettings) -> Targets:
-    maps = LabelMaps(labels, sample, rescaling, settings)
+def make_targets(labels: Labels, field: Field, rescaling: Rescaling, settings: TargetSettings) -> Targets:
+    maps = LabelMaps(labels, field, rescaling, settings)
     classes, ignore = maps.classes_and_ignore()
     weights = np.full(classes.shape, settings.background_weight, np.float32)
     density = weights.copy()

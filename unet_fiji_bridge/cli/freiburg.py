@@ -1,0 +1,35 @@
+"""Commands for people who also use the Freiburg plugin."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from unet_fiji_bridge.cli.annotations import Output
+
+
+def export(model: Path, /, *, format: Literal["freiburg"], output: Output) -> None:
+    """Write a classic model as the .modeldef.h5 and .caffemodel.h5 of the Freiburg plugin.
+
+    Args:
+        model: The model file.
+        format: The format to write.
+        output: The definition to write, such as cells.modeldef.h5, or a folder. The weights go beside it.
+    """
+    from unet_fiji_bridge.commands.export import export
+
+    export(model, output, format=format)
+
+
+def install_backend(folder: Path, /, *, precision: Literal["auto", "float32"] = "auto") -> None:
+    """Write caffe_unet and caffe launchers, so that the Freiburg plugin runs without caffe.
+
+    Args:
+        folder: Where to write them. It should not be on the PATH.
+        precision: auto uses bfloat16 where the hardware has it.
+    """
+    from unet_fiji_bridge.caffe_backend.installation import install_backend
+
+    install_backend(folder, precision=precision)
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (export, install_backend)
