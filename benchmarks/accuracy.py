@@ -27,7 +27,7 @@ class Case(NamedTuple):
     """Fine-tune a model that was trained for `BASE_MINUTES` on these data sets."""
 
 
-BASE_MINUTES = 3
+BASE_MINUTES = 2
 CASES = {
     "dsb2018": Case("dsb2018", 5),
     "dsb2018-imagej": Case("dsb2018", 5, cases.as_saved_by_imagej, cases.as_saved_by_imagej),
@@ -37,6 +37,8 @@ CASES = {
     "3d-8-slices": Case("bbbc050-3d", 10, cases.as_eight_slices),
     "points": Case("dsb2018", 5, cases.as_centres, cases.as_centres),
     "points-3d": Case("bbbc050-3d", 3, cases.as_centres, cases.as_centres),
+    "ten-worms": Case("bbbc010-worms", 1, cases.as_ten_cells),
+    "ten-worms-fine-tuned": Case("bbbc010-worms", 1, cases.as_ten_cells, base=("dsb2018", "usiigaci-phase")),
     "ten-cells": Case("usiigaci-phase", 1, cases.as_ten_cells),
     "ten-cells-fine-tuned": Case("usiigaci-phase", 1, cases.as_ten_cells, base=("dsb2018", "bbbc010-worms")),
 }
@@ -61,10 +63,11 @@ def run(name: str, folder: Path, validation: bool, options: list[str]) -> str:
     if not {"--minutes", "--steps"} & set(options):
         options = [*options, "--minutes", str(case.minutes)]
     if case.base:
-        if not (folder / "base.h5").exists():
+        base = folder / f"without-{case.data_set}.h5"
+        if not base.exists():
             others = [cases.images_of(other, "train")[0].parent.parent for other in case.base]
-            unet_fiji("train", *others, "-o", folder / "base.h5", "--minutes", BASE_MINUTES)
-        options = [*options, "--from", str(folder / "base.h5")]
+            unet_fiji("train", *others, "-o", base, "--minutes", BASE_MINUTES)
+        options = [*options, "--from", str(base)]
 
     seconds = unet_fiji("train", home / "train", "-o", home / "model.h5", *options)
     unet_fiji("evaluate", home / "test", "--model", home / "model.h5", "--json", home / "scores.json")

@@ -16,6 +16,8 @@ _MODULE_OF = {
     "segment": "commands.segment",
     "train": "commands.train",
     "wound": "commands.wound",
+    "export": "commands.export",
+    "install_backend": "caffe_backend.installation",
     "doctor": "fiji.doctor",
     "install_fiji": "fiji.installation",
     "load_model": "model_file",

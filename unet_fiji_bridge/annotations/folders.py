@@ -14,9 +14,10 @@ from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES
 ROI_SUFFIXES = (".zip", ".roi")
 LABELS_ENDING, OVERLAY_ENDING, PROBABILITIES_ENDING = ".labels.tif", ".overlay.tif", ".probabilities.tif"
 ROI_SET_ENDING = ".rois.zip"
+CURVES_ENDING, WOUND_PLOT_ENDING = ".curves.png", ".wound.png"
 
 _ANNOTATION_SUFFIXES = (*IMAGE_SUFFIXES, *ROI_SUFFIXES, *TABLE_SUFFIXES)
-_OUR_IMAGES = (LABELS_ENDING, OVERLAY_ENDING, PROBABILITIES_ENDING)
+_OUR_IMAGES = (LABELS_ENDING, OVERLAY_ENDING, PROBABILITIES_ENDING, CURVES_ENDING, WOUND_PLOT_ENDING)
 _KIND_IN_NAME = re.compile(r"[ ._-](labels?|masks?|rois?|roiset|points)$")
 
 

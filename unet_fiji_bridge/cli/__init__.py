@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, Parameter
 
 from unet_fiji_bridge import __version__
-from unet_fiji_bridge.cli import annotations, blobs, evaluate, fiji, models, wound
+from unet_fiji_bridge.cli import annotations, blobs, evaluate, fiji, freiburg, models, wound
 from unet_fiji_bridge.errors import InputError
 
 app = App(
@@ -28,6 +28,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     evaluate.evaluate,
     *annotations.COMMANDS,
     blobs.blobs,
+    *freiburg.COMMANDS,
     *fiji.COMMANDS,
 )
 for position, command in enumerate(_COMMANDS):

@@ -1,12 +1,10 @@
 """Measuring how a wound closes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
 
-from unet_fiji_bridge.annotations import marks
 from unet_fiji_bridge.annotations.folders import OVERLAY_ENDING
 from unet_fiji_bridge.annotations.notes import listing
 from unet_fiji_bridge.annotations.options import ImageOptions
@@ -18,11 +16,10 @@ from unet_fiji_bridge.commands.options import checked, part_of
 from unet_fiji_bridge.commands.wound_options import WoundOptions
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, check_writable, refuse_overwriting, replacing
-from unet_fiji_bridge.imagej.tiff_writing import write_tiff
 from unet_fiji_bridge.reporting import say
+from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, write_overlay
 from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.results.wounds import (
-    PLOT_ENDING,
     Frame,
     WoundSeries,
     measure_wounds,
@@ -60,7 +57,7 @@ def wound(
 
     >>> wound("assay/", pixel_size=1.24, frame_interval=1800).closure_rates  # doctest: +SKIP
     """
-    given, inputs = checked(options, WoundOptions), _without_plots(inputs_of(images))
+    given, inputs = checked(options, WoundOptions), inputs_of(images)
     if model is None:
         model = SHIPPED_MODEL
         say(
@@ -70,6 +67,8 @@ def wound(
     read = [*input_files(inputs), *model_paths(model)]
     if output is not None:
         refuse_overwriting([_overlay_path(output, each) for each in inputs], read)
+        for each in inputs:
+            refuse_losing_corrections(_overlay_path(output, each))
         check_writable(_overlay_path(output, inputs[0]))
     predictor = open_predictor(model, given)
     drawn = _drawn_by(predictor.model, given.get("drawn"))
@@ -90,7 +89,7 @@ def wound(
         series.frame_interval_s = series.frame_interval_s or image.frame_interval_s
         if output is not None:
             with replacing(_overlay_path(output, each)) as partial:
-                write_tiff(partial, image.whole, pieces.rois, {marks.RESULT: str(len(pieces.objects))})
+                write_overlay(partial, image, pieces.rois)
 
     finished = _named(growing)
     for one in finished:
@@ -99,15 +98,6 @@ def wound(
             refuse_overwriting(series_paths(output, one.name), read)
             say("Saved {} and {}, beside the outlines.".format(*one.save(output)))
     return finished[0] if len(finished) == 1 else finished
-
-
-def _without_plots(inputs: Sequence[Input]) -> list[Input]:
-    """An earlier run may have written its plot among the images."""
-    plots = {path for path in input_files(inputs) if path.name.endswith(PLOT_ENDING)}
-    images = [each for each in inputs if not (isinstance(each.source, Path) and each.source in plots)]
-    if not images:
-        raise InputError(f"{min(plots)} is a plot that `wound` wrote. Give the images of the assay.")
-    return images
 
 
 def _overlay_path(output: PathLike, each: Input) -> Path:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import find_objects
 
+from unet_fiji_bridge.annotations.folders import WOUND_PLOT_ENDING
 from unet_fiji_bridge.annotations.wounds import Drawn
 from unet_fiji_bridge.files import PathLike, replacing
 from unet_fiji_bridge.results.result import Result
@@ -23,7 +24,7 @@ from unet_fiji_bridge.values.roi import Roi
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-TABLE_ENDING, PLOT_ENDING = ".wound.csv", ".wound.png"
+TABLE_ENDING, PLOT_ENDING = ".wound.csv", WOUND_PLOT_ENDING
 
 _CLOSED_PERCENT = 95
 

@@ -15,7 +15,7 @@ from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.fast.inference import Inference
 from unet_fiji_bridge.unet.fast.losses import object_loss, point_loss
 from unet_fiji_bridge.unet.fast.network import Network
-from unet_fiji_bridge.unet.fast.planning import plan_batches
+from unet_fiji_bridge.unet.fast.planning import plan_batches, plan_warp
 from unet_fiji_bridge.unet.fast.prediction import Predictor, model_shape
 from unet_fiji_bridge.unet.fast.settings import Thresholds, settings_of
 from unet_fiji_bridge.unet.fast.sources import SourceMaker
@@ -23,12 +23,11 @@ from unet_fiji_bridge.unet.fast.targets import object_targets, point_targets
 from unet_fiji_bridge.unet.fast.validation import Validator
 from unet_fiji_bridge.unet.fields import annotated_fields
 from unet_fiji_bridge.unet.muon import Muon
-from unet_fiji_bridge.unet.patches import Patches, Warp
+from unet_fiji_bridge.unet.patches import Patches
 from unet_fiji_bridge.unet.weights import weights_of
 from unet_fiji_bridge.values.jobs import TrainingJob
 from unet_fiji_bridge.values.model import Model
 
-_LEARNING_RATE = 0.015
 _ADAM_SHARE_OF_RATE = 0.4
 _WARM_UP_STEPS = 25
 _DECAY_SHARE = 0.7
@@ -40,7 +39,7 @@ class FastLearner:
     def __init__(self, job: TrainingJob, model: Model, network: Network, device: Device) -> None:
         """`model` says what is to be learnt. Its weights are not used."""
         self.network, self._model, self._device = device.place(network), model, device
-        self.optimizers = _optimizers(network, job.options.get("learning_rate", _LEARNING_RATE))
+        self.optimizers = _optimizers(network, job.options["learning_rate"])
         self._settings = settings = settings_of(model)
 
         shape_of = partial(model_shape, model=model, settings=settings)
@@ -50,11 +49,7 @@ class FastLearner:
         maker = SourceMaker(
             shape_of, self._targets(job), patch_shape, device.where, np.random.default_rng(job.seed)
         )
-        jitter_px = tuple(0.3 * length for length in patch_shape)
-        warp = Warp(
-            jitter_px, upright_share=0.3, log_zoom=0.3, log_stretch=0.1, overhang=0.15, outside="zeros"
-        )
-        self._patches = Patches(maker.for_training(job.data_sets), patch_shape, warp)
+        self._patches = Patches(maker.for_training(job.data_sets), patch_shape, plan_warp(job, patch_shape))
         if maker.sizes_px:
             size_px = _MIN_SIZE_SHARE * float(np.percentile(maker.sizes_px, _MIN_SIZE_PERCENTILE))
             self._set_thresholds(Thresholds(size_px=size_px))

@@ -63,20 +63,19 @@ class Network(nn.Module):
             nn.init.constant_(self.head.get_parameter("bias"), _RARE if finds == "points" else 0)
 
     def forward(self, images: Tensor) -> Outputs:
-        # The compressed copy shows dim objects beside bright ones.
-        features = torch.stack([2 * images, torch.asinh(12 * images) / 2], dim=-1).movedim(1, -2)
-        features = features.flatten(-2).movedim(-1, 1)
+        # A copy that is compressed like a square root shows dim objects beside bright ones.
+        compressed = 1.6 * images * images.abs().add_(0.03).rsqrt_()
+        features = torch.stack([2 * images, compressed], dim=-1).movedim(1, -2).flatten(-2).movedim(-1, 1)
         skips = []
         for down, encode in zip(self.down, self.encode, strict=True):
             features = down(features)
-            features = features + encode(features)
+            features = _added(encode(features), features)
             skips.append(features)
+        features = skips.pop()
         for level in reversed(range(len(self.up))):
             coarse = self.up[level](features)
-            features = skips[level] + F.interpolate(
-                coarse, scale_factor=self.strides[level + 1], mode="nearest"
-            )
-            features = features + self.decode[level](features)
+            features = _added(F.interpolate(coarse, scale_factor=self.strides[level + 1]), skips.pop())
+            features = _added(self.decode[level](features), features)
         # In bfloat16 the height would be terraced, and every terrace would become a fragment.
         with torch.autocast(images.device.type, enabled=False):
             foreground, *others = self.head(features.float()).split(self._splits, dim=1)
@@ -117,6 +116,11 @@ class _Layer(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.relu_(self.norm(self.convolution(features)))
+
+
+def _added(fresh: Tensor, other: Tensor) -> Tensor:
+    """In place where no gradient needs `fresh`, since new memory costs more than the sum."""
+    return fresh + other if fresh.requires_grad else fresh.add_(other)
 
 
 def _convolution(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from scipy.spatial import KDTree
 from unet_fiji_bridge.results.objects import objects_of
 from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.fast.settings import Architecture, Scale
+from unet_fiji_bridge.unet.patches import Elastic, Warp
 from unet_fiji_bridge.unet.scaling import calibration_factors
 from unet_fiji_bridge.unet.tiling import Shape, round_up
 from unet_fiji_bridge.values.image import VoxelSize
+from unet_fiji_bridge.values.jobs import TrainingJob
 from unet_fiji_bridge.values.labels import Example
 
 # At this thickness the network sees an object with its neighbours, and wastes no work on detail.
@@ -23,6 +26,7 @@ _SMALLEST_FIELD_PX = 64
 _POINT_RADIUS_PX = 8
 _CLOSEST_POINTS_PX = 6
 _OBJECTS_MEASURED = 400
+_FEW_ANNOTATIONS = 100
 _WIDTHS = {2: (16, 32, 64, 96), 3: (16, 32, 48, 64)}
 
 
@@ -76,6 +80,21 @@ def plan_batches(step: Shape, slices: int, device: Device) -> Batches:
         return Batches(24, (160, 160)) if device.is_cuda else Batches(6, (112, 112))
     depth = round_up(min(slices, 32 if device.is_cuda else 16), step[0])
     return Batches(6, (depth, 96, 96)) if device.is_cuda else Batches(4, (depth, 64, 64))
+
+
+def plan_warp(job: TrainingJob, patch_shape: Shape) -> Warp:
+    jitter_px = tuple(0.3 * length for length in patch_shape)
+    warp = Warp(jitter_px, upright_share=0.3, log_zoom=0.3, log_stretch=0.1, overhang=0.15, outside="zeros")
+    if not has_few_annotations(job):
+        return warp
+    # The network would soon know a few objects by heart, so their shapes must vary far more.
+    dims = len(patch_shape)
+    return replace(warp, log_zoom=0.45, log_stretch=0.25, elastic=Elastic((28,) * dims, (0, 7, 7)[-dims:]))
+
+
+def has_few_annotations(job: TrainingJob) -> bool:
+    counts = (len(e.labels.instance_classes) - 1 + len(e.labels.points) for e in job.examples)
+    return sum(counts) < _FEW_ANNOTATIONS
 
 
 def _scale(examples: Sequence[Example], voxel_size_um: VoxelSize, zoom: float, guessed_z_px: float) -> Scale:

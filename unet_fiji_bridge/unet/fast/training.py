@@ -20,7 +20,9 @@ from unet_fiji_bridge.unet.trainer import Trainer, new_state, resumed
 from unet_fiji_bridge.values.jobs import Budget, TrainingJob
 from unet_fiji_bridge.values.model import Model
 
-_FEW_ANNOTATIONS = 200
+_LEARNING_RATE = 0.015
+# At the full rate, a minute on a few objects wipes out what the base model knew.
+_FINE_TUNING_RATES = {"few": 0.002, "many": 0.006}
 
 
 def train(job: TrainingJob) -> Model:
@@ -29,7 +31,8 @@ def train(job: TrainingJob) -> Model:
         model, state = load_checkpoint(job)
         job, network = resumed(job, state), network_of(model)
     else:
-        job = replace(job, budget=_budget(job, device))
+        options = {"learning_rate": _learning_rate(job), **job.options}
+        job = replace(job, budget=_budget(job, device), options=options)
         model, state = _planned(job, device), new_state(job)
         network = _new_network(model, job)
     say(f"Training a fast {model.dims}D U-Net for {job.budget} on {device}.")
@@ -40,12 +43,17 @@ def train(job: TrainingJob) -> Model:
     return replace(learner.model(), curves=state.curves)
 
 
+def _learning_rate(job: TrainingJob) -> float:
+    if job.base is None:
+        return _LEARNING_RATE
+    return _FINE_TUNING_RATES["few" if planning.has_few_annotations(job) else "many"]
+
+
 def _budget(job: TrainingJob, device: Device) -> Budget:
     if job.budget.minutes or job.budget.steps:
         return job.budget
-    annotations = sum(len(e.labels.instance_classes) - 1 + len(e.labels.points) for e in job.examples)
     minutes = (2 if device.is_cuda else 6) * (job.examples[0].labels.dims - 1)
-    minutes //= 2 if job.base or annotations < _FEW_ANNOTATIONS else 1
+    minutes //= 2 if job.base or planning.has_few_annotations(job) else 1
     say(f"No --minutes or --steps given: {minutes} minutes suit these data and this device.")
     return replace(job.budget, minutes=minutes)
 
