@@ -54,14 +54,7 @@ class Detections:
         for index, key in enumerate(keys):
             members[tuple(key)].append(index)
         return [
-            Roi(
-                Kind.POINTS,
-                points.positions_px[indices, :0:-1].astype(np.float32),
-                name=self.class_names[class_index - 1],
-                stroke_color=0xFF000000 | class_colour(class_index),
-                **position_fields(frame, z, self.image),  # type: ignore[arg-type]
-            )
-            for (frame, z, class_index), indices in sorted(members.items())
+            self._roi(*key, points.positions_px[indices, :0:-1]) for key, indices in sorted(members.items())
         ]
 
     @cached_property
@@ -87,6 +80,18 @@ class Detections:
             write_tiff(overlay, self.image.whole, self.rois, {marks.RESULT: str(len(self.rois))})
             write_csv(table, self._columns())
         return paths
+
+    def _roi(self, frame: int, z: int, class_index: int, xy_px: NDArray[np.float64]) -> Roi:
+        name = self.class_names[class_index - 1]
+        vertices = (np.rint(xy_px * marks.POINT_STEPS_PER_PX) / marks.POINT_STEPS_PER_PX).astype(np.float32)
+        return Roi(
+            Kind.POINTS,
+            vertices,
+            name=name,
+            stroke_color=0xFF000000 | class_colour(class_index),
+            properties=marks.points_mark(name, self.dims, frame, z, vertices),
+            **position_fields(frame, z, self.image),  # type: ignore[arg-type]
+        )
 
     def _columns(self) -> Columns:
         positions = dict(zip("xyz", self.points.positions_px.T[::-1], strict=True))

@@ -1,0 +1,13 @@
+if (needsDialog()) {
+    Dialog.create("UNet Evaluate");
+    Dialog.addFile("Model", remembered("model"));
+    Dialog.addDirectory("Data folder (empty: the current image)", "");
+    Dialog.addCheckbox("Results table, with a row for each image", false);
+    showDialog("Scores a model against your annotations, in the Log window. Use images that it was not " +
+        "trained on.");
+    rememberedOption("model", "model");
+    option("data", Dialog.getString());
+    flag("results");
+    option("more", Dialog.getString());
+}
+runJob("evaluate");
