@@ -1,7 +1,8 @@
 """The paper's network as a prototxt, with the layer names that the plugin and existing weights use."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from unet_fiji_bridge.freiburg.geometry import geometry_of
@@ -89,8 +90,8 @@ def _layers(architecture: Architecture) -> Iterator[Message]:
     def extent(level: int, size: int) -> list[int]:
         return [size if level >= depth - own else 1 for own in architecture.levels]
 
-    def convolutions(level: int, stage: str, letters: Sequence[str]) -> Iterator[Message]:
-        for old, new in letters:
+    def convolutions(level: int, stage: str, letters: str) -> Iterator[Message]:
+        for old, new in pairwise(letters):
             bottom, top = f"{stage}{level}{old}", f"{stage}{level}{new}"
             width, kernel = architecture.width << level, extent(level, 3)
             yield _convolution(f"conv_{bottom}-{new}", "Convolution", bottom, top, width, kernel)
@@ -101,7 +102,7 @@ def _layers(architecture: Architecture) -> Iterator[Message]:
         "trafo_data3-d0a", "ValueTransformation", INPUT_BLOB, "d0a", value_transformation_param=shift
     )
     for level in range(depth + 1):
-        yield from convolutions(level, "d", ["ab", "bc"])
+        yield from convolutions(level, "d", "abc")
         last = f"d{level}c"
         if architecture.dropout and level >= max(depth - 1, 1):
             dropout = {"dropout_ratio": architecture.dropout}
@@ -118,7 +119,7 @@ def _layers(architecture: Architecture) -> Iterator[Message]:
         yield _convolution(f"upconv_{last}_{up}", "Deconvolution", last, up, width, size, stride=size)
         yield _relu(up)
         yield _layer(f"concat_d{level}c_{up}-b", "Concat", f"{up} d{level}c", f"u{level}b")
-        yield from convolutions(level, "u", ["bc", "cd"])
+        yield from convolutions(level, "u", "bcd")
         last = f"u{level}d"
     yield _convolution(f"conv_{last}-score", "Convolution", last, "score", 2, [1])
 

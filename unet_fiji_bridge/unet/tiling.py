@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -100,7 +100,7 @@ def read_window(
     values = read(inside)
     missing = [(max(-w.start, 0), max(w.stop - n, 0)) for w, n in zip(window, shape, strict=True)]
     padded = np.pad(values, [(0, 0)] * (values.ndim - len(shape)) + missing, outside)
-    return padded[..., *shifted(window, [m[0] - i.start for m, i in zip(missing, inside, strict=True)])]
+    return padded[last_axes(shifted(window, [m[0] - i.start for m, i in zip(missing, inside, strict=True)]))]
 
 
 def blocks(shape: Shape, max_voxels: int) -> list[Box]:
@@ -110,6 +110,11 @@ def blocks(shape: Shape, max_voxels: int) -> list[Box]:
 
 def whole(shape: Sequence[int]) -> Box:
     return tuple(slice(0, length) for length in shape)
+
+
+def last_axes(box: Iterable[slice]) -> tuple[Any, ...]:
+    """An index that cuts `box` from an array's last axes."""
+    return (..., *box)
 
 
 def shifted(box: Box, by: Sequence[int]) -> Box:

@@ -53,9 +53,11 @@ class Components:
         labels, classes = connected_pieces(class_map)
         sums = np.zeros((2 + len(shape), len(classes)))
         for box in blocks(shape, _BLOCK_PIXELS):
-            inside = labels[box].nonzero()
-            owners, probability = labels[box][inside], special.softmax(scores[:, *box][:, *inside], 0).max(0)
-            moments = [probability * (at + part.start) for at, part in zip(inside, box, strict=True)]
+            inside = labels[box] > 0
+            owners, probability = labels[box][inside], special.softmax(scores[:, *box][:, inside], 0).max(0)
+            moments = [
+                probability * (at + part.start) for at, part in zip(inside.nonzero(), box, strict=True)
+            ]
             sums += [np.bincount(owners, values, len(classes)) for values in (None, probability, *moments)]
         sums[:, 0] = 1
         return cls(scores, labels, classes, sums[0], sums[1] / sums[0], (sums[2:] / sums[1]).T)
@@ -82,7 +84,7 @@ class Components:
                     volume[box] == label,
                 )
                 found = FoundObject(field.frame, corner, mask, *self._kind(label))
-                candidates.append(Candidate(found, np.count_nonzero(mask)))
+                candidates.append(Candidate(found, int(mask.sum())))
         return candidates
 
     def _kind(self, label: int) -> tuple[int, float]:

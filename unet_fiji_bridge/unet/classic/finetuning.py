@@ -34,7 +34,8 @@ def inherit(
         for parameter, array in zip(parameters, arrays, strict=True):
             shared = [slice(min(sizes)) for sizes in zip(parameter.shape, array.shape, strict=True)]
             if rows is not None and by_class:
-                parameter[list(rows), *shared[1:]] = array[list(rows.values()), *shared[1:]]
+                for row, old_row in rows.items():
+                    parameter[row : row + 1][*shared] = array[old_row : old_row + 1][*shared]
             else:
                 parameter[*shared] = array[*shared]
     if len(fresh) == len(layers):

@@ -86,7 +86,9 @@ class Inference:
 
 def frozen(network: Network, device: Device) -> Network:
     """The network itself, made ready to predict. Its weights are cast once, and not for every tile."""
-    return device.place(network.eval().requires_grad_(False).to(device.dtype))
+    # The scores stay in float32, where two classes that are close do not round to a tie.
+    network.convolutions[:-1].to(device.dtype)
+    return device.place(network.eval().requires_grad_(False))
 
 
 def frozen_copy(network: Network, device: Device) -> Network:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from unet_fiji_bridge.freiburg.graph import Graph, Window
 from unet_fiji_bridge.freiburg.schema import Message, enum_name
+from unet_fiji_bridge.unet.tiling import last_axes, shifted, whole
 
 MAX_CHANNELS = 2**14
 _FILLERS = ("constant", "gaussian", "uniform", "msra", "xavier")
@@ -60,7 +61,7 @@ class Pooling(nn.Module):
             return (F.max_pool2d if len(kernel) == 2 else F.max_pool3d)(maps, kernel, stride)
         # torch's pooling also writes where each maximum was, which only a backward pass needs.
         phases = itertools.product(*([slice(at, None, step) for at in range(step)] for step in stride))
-        return reduce(torch.maximum, (maps[..., *phase] for phase in phases))
+        return reduce(torch.maximum, (maps[last_axes(phase)] for phase in phases))
 
 
 class Concat(nn.Module):
@@ -127,7 +128,7 @@ def fill(parameter: Tensor, filler: Message, graph: Graph, layer: Message) -> No
 
 def centre_crop(maps: Tensor, shape: tuple[int, ...]) -> Tensor:
     starts = [(own - wanted) // 2 for own, wanted in zip(maps.shape[-len(shape) :], shape, strict=True)]
-    return maps[..., *(slice(start, start + n) for start, n in zip(starts, shape, strict=True))]
+    return maps[last_axes(shifted(whole(shape), starts))]
 
 
 def _can_fuse(maps: Tensor) -> bool:

@@ -115,7 +115,7 @@ class ClassicLearner(ClassicFitter):
         rng, sources, done = np.random.default_rng(self._job.seed), [], 0
         with reporter().task("Computing weights") as progress:
             for data_set in self._job.data_sets:
-                own = []
+                own: list[Source] = []
                 for example in data_set:
                     for _, pixels, targets in self._prepared(example).fields:
                         own += filter(None, [source_of(pixels, targets, device, rng)])

@@ -97,12 +97,12 @@ def _start(job: TrainingJob) -> Description:
             raise InputError(f"--levels can be {_MAX_LEVELS} at most, and --dropout must be below 1.")
         if options.get("width", 1) << max(levels) > MAX_CHANNELS:
             raise InputError(f"That is over {MAX_CHANNELS} channels. Choose a smaller --width or --levels.")
-        net = paper_network(Architecture(**shaping | {"levels": levels}))
+        net = paper_network(Architecture(levels, **{k: v for k, v in shaping.items() if k != "levels"}))
     layers = {"net_prototxt": as_text(net), "input_blob": graph_of(net, dims, network_source(job)).input_blob}
     if job.base:
         return description_of(job.base).model_copy(update=layers)
     as_they_are = Preprocessing((None,) * dims, uncalibrated_um=None)
-    return Description(**layers, solver_prototxt="", preprocessing=as_they_are)
+    return Description.model_validate({**layers, "solver_prototxt": "", "preprocessing": as_they_are})
 
 
 def _for_these_images(start: Preprocessing, job: TrainingJob) -> Preprocessing:

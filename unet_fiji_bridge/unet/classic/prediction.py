@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,7 +112,7 @@ def _combined(each: Sequence[NDArray[np.float32]], combine: Combining) -> NDArra
     if combine == "mean":
         return np.asarray(np.mean(each, axis=0))
     # A class then beats the background only where it does so in every model.
-    return reduce(np.minimum, (scores - scores[0] for scores in each))
+    return np.asarray(np.min([scores - scores[0] for scores in each], axis=0))
 
 
 def _alike(one: Preprocessing, other: Preprocessing) -> bool:

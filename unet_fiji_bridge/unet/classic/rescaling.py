@@ -16,7 +16,7 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.unet.classic.settings import Preprocessing
 from unet_fiji_bridge.unet.scaling import calibration_factors, check_growth
-from unet_fiji_bridge.unet.tiling import Box
+from unet_fiji_bridge.unet.tiling import Box, last_axes
 from unet_fiji_bridge.values.image import Image
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -76,7 +76,7 @@ class Rescaling:
             )
             parts.append(slice(int(along[0]), int(along[-1]) + 2))
             axes.append((axis, along - int(along[0])))
-        return values[..., *parts], axes
+        return values[last_axes(parts)], axes
 
     def _coordinates(self) -> _Coordinates:
         axes = range(-1, -len(self.factors) - 1, -1)

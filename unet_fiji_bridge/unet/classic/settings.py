@@ -53,7 +53,7 @@ class Preprocessing:
         """The plugin takes an unknown size for 1 µm, so with that it leaves such images as they are."""
         return tuple(size or 1.0 for size in self.element_size_um)
 
-    def with_options(self, options: Mapping[str, Any]) -> Self:
+    def with_options(self, options: Mapping[str, Any]) -> "Preprocessing":
         changed = _with_options(self, options)
         if options.get("element_size") is None:
             return changed
@@ -102,7 +102,7 @@ class TargetSettings:
         if self.ridge_width_px != int(self.ridge_width_px):
             raise InputError(f"ridge_width_px cannot be {self.ridge_width_px}. Choose a whole number.")
 
-    def with_options(self, options: Mapping[str, Any]) -> Self:
+    def with_options(self, options: Mapping[str, Any]) -> "TargetSettings":
         radii = {f"{name}_px": options.get(name) for name in ("disk_radius", "ignore_radius")}
         return _with_options(self, {**options, **radii})
 
