@@ -19,15 +19,15 @@ def example_of_class(index):
 @pytest.mark.parametrize(("count", "held"), [(1, 0), (4, 0), (5, 1), (50, 6), (400, 40)])
 def test_about_an_eighth_is_held_out_and_never_trained_on(count, held):
     one = example_of_class(1)
-    (training,), validation = hold_out([[replace(one) for _ in range(count)]], seed=0)
+    (training,), validation = hold_out([[replace(one) for _ in range(count)]])
     assert (len(training), len(validation)) == (count - held, held)
     assert not set(training) & set(validation)
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_only_image_of_a_class_stays_in_training(seed):
-    examples = [example_of_class(index) for index in (1, 1, 2, 1, 1)]
-    assert examples[2] in hold_out([examples], seed)[0][0]
+@pytest.mark.parametrize("rare", range(5))
+def test_the_only_image_of_a_class_stays_in_training(rare):
+    examples = [example_of_class(1 + (index == rare)) for index in range(5)]
+    assert examples[rare] in hold_out([examples])[0][0]
 
 
 def test_each_folder_is_a_data_set_and_all_else_is_one(tmp_path):

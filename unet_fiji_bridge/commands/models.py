@@ -12,6 +12,7 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike
 from unet_fiji_bridge.freiburg.modeldef import file_kind
 from unet_fiji_bridge.hdf5 import open_hdf5
+from unet_fiji_bridge.imagej.stacks import is_rgb
 from unet_fiji_bridge.model_file import load_model
 from unet_fiji_bridge.results.detections import Detections
 from unet_fiji_bridge.results.result import Result
@@ -66,7 +67,7 @@ def with_channels(image: Image, count: int, wanted_by: str) -> Image:
 
 def is_grey(image: Image) -> bool:
     """Grey images are often saved as RGB."""
-    return all((frame[1:] == frame[0]).all() for frame in image.pixels)
+    return is_rgb(image) and all((frame[1:] == frame[0]).all() for frame in image.pixels)
 
 
 def _listed(models: Models) -> Sequence[ModelSource]:

@@ -93,7 +93,7 @@ class TrainOptions(DeviceOptions, AnnotationOptions, ClassicOptions, total=False
         colocalize: A,B,C,DISTANCE: points of A and B this close, in pixels or as 2um, become one of C.
         drawn: For wound assays: what the ROIs outline, if their names do not say it.
         patch_size: For multicellseg: the side of a patch, in pixels. Default: 20.
-        seed: For the starting weights, the patches and the images held out. Default: 0.
+        seed: For the starting weights and the patches. Default: 0.
         learning_rate: Instead of the method's own.
         disk_radius: For points: about the radius of the things marked, in pixels.
         ignore_radius: For points: the background this close to one is left unknown, in pixels.

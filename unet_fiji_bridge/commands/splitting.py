@@ -11,7 +11,7 @@ from unet_fiji_bridge.annotations.masks import values_in
 from unet_fiji_bridge.annotations.sources import Data
 from unet_fiji_bridge.values.labels import Example
 
-FEWEST_IMAGES_TO_SPLIT = 5
+_FEWEST_IMAGES_TO_SPLIT = 5
 _HELD_OUT_SHARE = 0.12
 _MOST_HELD_OUT = 40
 
@@ -28,12 +28,13 @@ def data_sets_of(examples: Sequence[Example], data: Data) -> list[list[Example]]
     return list(members.values())
 
 
-def hold_out(data_sets: Sequence[Sequence[Example]], seed: int) -> tuple[list[list[Example]], list[Example]]:
+def hold_out(data_sets: Sequence[Sequence[Example]]) -> tuple[list[list[Example]], list[Example]]:
     """Take whole images from each data set that can spare some, but never the last ones with a class."""
-    rng = np.random.default_rng(seed)
+    # Not the training's seed: a resumed training must hold out the same images.
+    rng = np.random.default_rng(0)
     training, validation = [], list[Example]()
     for data_set in data_sets:
-        wanted = round(len(data_set) * _HELD_OUT_SHARE) if len(data_set) >= FEWEST_IMAGES_TO_SPLIT else 0
+        wanted = round(len(data_set) * _HELD_OUT_SHARE) if len(data_set) >= _FEWEST_IMAGES_TO_SPLIT else 0
         wanted = min(wanted, max(_MOST_HELD_OUT // len(data_sets), 1))
         counts = np.array([class_counts(example) for example in data_set])
         left, held = counts.sum(axis=0), list[int]()

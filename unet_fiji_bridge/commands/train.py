@@ -10,13 +10,13 @@ import numpy as np
 from unet_fiji_bridge.annotations.sources import Data, Source
 from unet_fiji_bridge.annotations.summary import describe
 from unet_fiji_bridge.commands.data import as_meant, listed, read_data
-from unet_fiji_bridge.commands.methods import DEFAULT_METHOD, METHODS
+from unet_fiji_bridge.commands.methods import DEFAULT_METHOD, METHODS, method_of
 from unet_fiji_bridge.commands.models import ModelSource, is_grey, model_paths, open_model, with_channels
 from unet_fiji_bridge.commands.options import DeviceOptions, TrainOptions, checked, part_of
 from unet_fiji_bridge.commands.splitting import class_counts, data_sets_of, hold_out
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, check_writable, refuse_overwriting, replacing
-from unet_fiji_bridge.model_file import save_model
+from unet_fiji_bridge.model_file import load_model, save_model
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.values.jobs import Budget, TrainingJob
 from unet_fiji_bridge.values.labels import Example
@@ -56,6 +56,8 @@ def train(
             "--weights needs the Freiburg model definition that they belong to. Give it with --from."
         )
     base = None if from_ is None else open_model(from_, given.get("weights"))
+    if given.get("resume") and files and files.checkpoint.exists():
+        given["method"] = _stopped_method(files.checkpoint, given)
     method = _method_name(given, base)
 
     data_sets, held_out = _read(data, validation, given)
@@ -99,6 +101,14 @@ def _files_of(output: Path) -> _Files:
     return _Files(output, output.with_suffix(".curves.png"), output.with_suffix(".checkpoint.h5"))
 
 
+def _stopped_method(checkpoint: Path, given: Mapping[str, Any]) -> str:
+    stopped = load_model(checkpoint)
+    method_of(stopped)
+    if given.get("method", stopped.method) != stopped.method:
+        raise InputError(f"{checkpoint} is a {stopped.method} training. Leave out --method, or --resume.")
+    return stopped.method
+
+
 def _method_name(given: Mapping[str, Any], base: Model | None) -> str:
     default = base.method if base else "classic" if "network" in given else DEFAULT_METHOD
     name: str = given.get("method", default)
@@ -118,15 +128,15 @@ def _read(
     examples = as_meant(as_read, given)
     say(describe(examples))
     _check_learnable(examples)
-    channels = 1 if all(is_grey(example.image) for example in examples) else examples[0].image.channels
     first = examples[0]
+    channels = 1 if all(map(_has_one_colour, examples)) else first.image.channels
 
     def alike(others: Sequence[Example]) -> list[Example]:
         return [replace(e, image=with_channels(e.image, channels, f"{first.image.name} has")) for e in others]
 
     data_sets = data_sets_of(alike(examples), listed(data))
     if validation is None:
-        data_sets, held_out = hold_out(data_sets, given.get("seed", 0))
+        data_sets, held_out = hold_out(data_sets)
     else:
         others = read_data(validation, {**given, "dims": first.labels.dims}, as_read[0].labels.class_names)
         held_out = alike(as_meant(others, given))
@@ -143,6 +153,10 @@ def _read(
             "There are too few images to hold one out. Scores on training images are better than on new ones."
         )
     return data_sets, held_out
+
+
+def _has_one_colour(example: Example) -> bool:
+    return example.image.channels == 1 or is_grey(example.image)
 
 
 def _check_learnable(examples: Sequence[Example]) -> None:

@@ -7,31 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Picture
 
-from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.values.image import Image, VoxelSize
+from unet_fiji_bridge.values.scaling import calibration_factors, scaled_shape
 
 Plane = NDArray[np.float32]
 
 _MOST_STRETCH = 2
-_MOST_RESCALING = 20
-_MOST_ENLARGED_PIXELS = 2**26
 _PIXELS_SAMPLED = 2**16
 
 
 def working_shape(image: Image, voxel_size_um: VoxelSize) -> tuple[int, ...]:
     """Of a plane at the model's pixel size, or the image's own if either size is unknown."""
-    own_shape, own_um, wanted_um = image.grid[2:], image.voxel_size_um[1:], voxel_size_um[1:]
-    factors = [own / wanted if own and wanted else 1 for own, wanted in zip(own_um, wanted_um, strict=True)]
-    if np.allclose(factors, 1, atol=0.02):
-        return own_shape
-    shape = tuple(max(round(size * factor), 1) for size, factor in zip(own_shape, factors, strict=True))
-    too_large = math.prod(shape) > max(_MOST_ENLARGED_PIXELS, 4 * math.prod(own_shape))
-    if too_large or abs(np.log(factors)).max() > math.log(_MOST_RESCALING):
-        raise InputError(
-            f"{image.name} has pixels of {own_um[1]:g} µm, too far from the model's {wanted_um[1]:g} µm. "
-            "Check the calibration, and give the true size with --pixel-size."
-        )
-    return shape
+    return scaled_shape(image, calibration_factors(image, voxel_size_um, dims=2)[1:])
 
 
 def grey_plane(image: Image, frame: int, z: int, shape: tuple[int, ...]) -> Plane:

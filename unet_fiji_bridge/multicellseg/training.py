@@ -1,7 +1,5 @@
 """Training a MultiCellSeg model."""
 
-import statistics
-
 import numpy as np
 
 from unet_fiji_bridge.annotations.notes import listing
@@ -16,6 +14,7 @@ from unet_fiji_bridge.reporting import reporter, say
 from unet_fiji_bridge.values.image import VoxelSize
 from unet_fiji_bridge.values.jobs import PredictionSettings, TrainingJob
 from unet_fiji_bridge.values.model import Model
+from unet_fiji_bridge.values.scaling import common_voxel_size
 
 DEFAULT_PATCH_SIZE_PX = 20
 
@@ -24,7 +23,7 @@ def train(job: TrainingJob) -> Model:
     drawn, patch_size_px = _drawn(job), int(job.options.get("patch_size", DEFAULT_PATCH_SIZE_PX))
     _check_options(job, patch_size_px)
     say(f"Training MultiCellSeg on outlines of the {drawn}, with patches of {patch_size_px} pixels.")
-    voxel_size_um = _pixel_size_um(job)
+    voxel_size_um = common_voxel_size([example.image for example in job.examples])
     samples, shares = _samples(job, drawn, voxel_size_um, patch_size_px)
     _check_both_kinds(job, samples, patch_size_px)
     cascade = fit_cascade(samples, shares, patch_size_px, drawn)
@@ -70,12 +69,6 @@ def _check_options(job: TrainingJob, patch_size_px: int) -> None:
         raise InputError(f"--patch-size must be at least {SMALLEST_PATCH_PX} pixels, not {patch_size_px}.")
     if job.budget.minutes or job.budget.steps:
         say("MultiCellSeg needs no --minutes or --steps: it stops when its SVMs are fitted.")
-
-
-def _pixel_size_um(job: TrainingJob) -> VoxelSize:
-    known = [size for example in job.examples if (size := example.image.voxel_size_um[2])]
-    size = statistics.median_high(known) if known else None
-    return None, size, size
 
 
 def _samples(

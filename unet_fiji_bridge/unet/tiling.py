@@ -100,7 +100,8 @@ def read_window(
     values = read(inside)
     missing = [(max(-w.start, 0), max(w.stop - n, 0)) for w, n in zip(window, shape, strict=True)]
     padded = np.pad(values, [(0, 0)] * (values.ndim - len(shape)) + missing, outside)
-    return padded[last_axes(shifted(window, [m[0] - i.start for m, i in zip(missing, inside, strict=True)]))]
+    in_padded = shifted(window, [m[0] - i.start for m, i in zip(missing, inside, strict=True)])
+    return np.asarray(padded[last_axes(in_padded)])
 
 
 def blocks(shape: Shape, max_voxels: int) -> list[Box]:

@@ -143,17 +143,15 @@ class Trainer:
         start, position = time.monotonic(), self._state.position
         validation = self._learner.validate()
         self._schedule.validated(time.monotonic() - start)
-        curves = validation.curves
-        if not self._held_out:
-            curves = {
-                f"{name.removeprefix('validation ')} on training images": curves[name] for name in curves
-            }
-        self._record(curves)
+        curves, judged = validation.curves, "" if self._held_out else " on training images"
+        if judged:
+            curves = {name.removeprefix("validation "): value for name, value in curves.items()}
+        self._record({name + judged: value for name, value in curves.items()})
         if validation.score > position.best_score:
             position.best_score, position.best_step = validation.score, self._schedule.step
             self._state.best_weights = weights_of(self._learner.network)
         scores = ", ".join(f"{name} {value:.3f}" for name, value in curves.items())
-        say(f"  step {self._schedule.step}: {self._status()}; {scores}")
+        say(f"  step {self._schedule.step}: {self._status()}; {scores}{judged}")
         return validation
 
     def _record(self, values: Mapping[str, float]) -> None:

@@ -5,7 +5,7 @@ from unet_fiji_bridge.annotations.sources import read_example
 from unet_fiji_bridge.unet.devices import choose_device
 from unet_fiji_bridge.unet.fast.planning import plan_architecture, plan_object_scale
 from unet_fiji_bridge.unet.fast.settings import Scale
-from unet_fiji_bridge.unet.scaling import common_voxel_size
+from unet_fiji_bridge.values.scaling import common_voxel_size
 
 
 def example_with(object_shape, **options):

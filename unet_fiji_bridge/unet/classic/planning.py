@@ -25,8 +25,8 @@ from unet_fiji_bridge.unet.classic.conversion import described
 from unet_fiji_bridge.unet.classic.description import Description, description_of
 from unet_fiji_bridge.unet.classic.layers import MAX_CHANNELS
 from unet_fiji_bridge.unet.classic.settings import Preprocessing
-from unet_fiji_bridge.unet.scaling import calibration_factors, common_voxel_size
 from unet_fiji_bridge.values.jobs import TrainingJob
+from unet_fiji_bridge.values.scaling import calibration_factors, common_voxel_size
 
 ARCHITECTURE_OPTIONS = ("levels", "width", "dropout")
 _MAX_LEVELS = 8
@@ -135,17 +135,23 @@ def _set_augmentation(
             output = geometry.output_at_least(_per_axis(options["tile_size"], dims, "tile-size"))
             for field, length in zip(("nz", "ny", "nx")[-dims:], geometry.input_for(output), strict=True):
                 setattr(settings, field, length)
-        if "rotation" in options or "tilt" in options:
-            spans_deg = [options.get("rotation", 180), *[options.get("tilt", 0)] * 2 * (dims - 2)]
-            settings.random_rotate_from.v[:] = [-span for span in spans_deg]
-            settings.random_rotate_to.v[:] = spans_deg
+        if "tilt" in options and dims == 2:
+            raise InputError("--tilt is for 3D models. Leave it out, or give --dims 3.")
+        for angles_deg, sign in ((settings.random_rotate_from.v, -1), (settings.random_rotate_to.v, 1)):
+            angles_deg.extend([0] * (2 * dims - 3 - len(angles_deg)))
+            if "rotation" in options:
+                angles_deg[0] = sign * options["rotation"]
+            if "tilt" in options:
+                angles_deg[1:] = [sign * options["tilt"]] * 2
         if "elastic_spacing_px" in options:
             settings.random_elastic_grid_spacing.v[:] = [min(options["elastic_spacing_px"], 2**30)] * dims
         if "elastic_sigma_px" in options:
             settings.random_elastic_deform_magnitude.v[:] = [options["elastic_sigma_px"]] * dims
         if "mirror" in options:
             settings.random_mirror_flag.v[:] = [int(options["mirror"])] * dims
-    if "intensity_change" in options and (layer := find_layer(net, "ValueAugmentation")) is not None:
+    if "intensity_change" in options:
+        if (layer := find_layer(net, "ValueAugmentation")) is None:
+            raise InputError(f"{source} has no ValueAugmentation layer. Leave out --intensity-change.")
         if options["intensity_change"] > 1:
             raise InputError("--intensity-change can be 1 at most, or dark and bright could change places.")
         layer.value_augmentation_param.CopyFrom(curves(options["intensity_change"]))

@@ -15,9 +15,9 @@ from scipy import ndimage
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.unet.classic.settings import Preprocessing
-from unet_fiji_bridge.unet.scaling import calibration_factors, check_growth
 from unet_fiji_bridge.unet.tiling import Box, last_axes
 from unet_fiji_bridge.values.image import Image
+from unet_fiji_bridge.values.scaling import calibration_factors, check_growth
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 _Coordinates = list[tuple[int, NDArray[np.float64]]]

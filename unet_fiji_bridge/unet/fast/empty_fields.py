@@ -11,7 +11,7 @@ from unet_fiji_bridge.unet.tiling import Shape
 
 
 def noise_fields(count: int, channels: int, shape: Shape, rng: np.random.Generator) -> Iterator[NDArray[Any]]:
-    """What cameras record of nothing: read noise, photon counts, smoothed noise, uneven light, hot pixels."""
+    """What cameras record of nothing: four kinds of noise, with uneven light, banding or hot pixels."""
     size = (channels, *shape)
     y, x = np.meshgrid(*(np.linspace(-1, 1, length) for length in shape[-2:]), indexing="ij")
     for index in range(count):
@@ -28,6 +28,8 @@ def noise_fields(count: int, channels: int, shape: Shape, rng: np.random.Generat
         if rng.random() < 0.3:
             light = np.tensordot(rng.standard_normal(3), [x, y, x**2 + y**2], axes=1)
             field += light * (spread or 1) * 10 ** rng.uniform(-0.5, 1)
+        if rng.random() < 0.2:
+            field += rng.standard_normal((*size[:-1], 1)) * spread * rng.random()
         if rng.random() < 0.2:
             field += (rng.random(size) < 3e-4) * spread * 50
         yield field

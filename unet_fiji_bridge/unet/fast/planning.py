@@ -13,11 +13,11 @@ from unet_fiji_bridge.results.objects import objects_of
 from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.fast.settings import Architecture, Scale
 from unet_fiji_bridge.unet.patches import Elastic, Warp
-from unet_fiji_bridge.unet.scaling import calibration_factors
 from unet_fiji_bridge.unet.tiling import Shape, round_up
 from unet_fiji_bridge.values.image import VoxelSize
 from unet_fiji_bridge.values.jobs import TrainingJob
 from unet_fiji_bridge.values.labels import Example
+from unet_fiji_bridge.values.scaling import calibration_factors
 
 # At this thickness the network sees an object with its neighbours, and wastes no work on detail.
 _THICKNESS_PX = 16

@@ -17,7 +17,6 @@ from unet_fiji_bridge.unet.fast.objects import ObjectMaps
 from unet_fiji_bridge.unet.fast.peaks import Peaks, find_peaks
 from unet_fiji_bridge.unet.fast.settings import Settings, settings_of
 from unet_fiji_bridge.unet.fields import Field, fields_of
-from unet_fiji_bridge.unet.scaling import calibration_factors, scaled_shape
 from unet_fiji_bridge.unet.symmetries import SYMMETRIES
 from unet_fiji_bridge.unet.tiling import Shape, Tile
 from unet_fiji_bridge.unet.weights import restored
@@ -25,6 +24,7 @@ from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.jobs import PredictionSettings
 from unet_fiji_bridge.values.labels import Points
 from unet_fiji_bridge.values.model import Model
+from unet_fiji_bridge.values.scaling import calibration_factors, scaled_shape
 
 # A network has been trained on sizes within about this factor of its own.
 _MAX_ZOOM_MISMATCH = 1.45

@@ -15,10 +15,10 @@ from unet_fiji_bridge.unet.fast.learner import FastLearner
 from unet_fiji_bridge.unet.fast.network import Network
 from unet_fiji_bridge.unet.fast.prediction import network_of
 from unet_fiji_bridge.unet.fast.settings import Settings, Thresholds, settings_of
-from unet_fiji_bridge.unet.scaling import common_voxel_size
 from unet_fiji_bridge.unet.trainer import Trainer, new_state, resumed
 from unet_fiji_bridge.values.jobs import Budget, TrainingJob
 from unet_fiji_bridge.values.model import Model
+from unet_fiji_bridge.values.scaling import common_voxel_size
 
 _LEARNING_RATE = 0.015
 # At the full rate, a minute on a few objects wipes out what the base model knew.

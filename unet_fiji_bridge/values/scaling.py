@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.unet.tiling import Shape
 from unet_fiji_bridge.values.image import Image, VoxelSize
 
 MAX_FACTOR = 20
@@ -32,7 +31,7 @@ def calibration_factors(image: Image, voxel_size_um: VoxelSize, dims: int) -> tu
     return factors
 
 
-def scaled_shape(image: Image, factors: tuple[float, ...]) -> Shape:
+def scaled_shape(image: Image, factors: tuple[float, ...]) -> tuple[int, ...]:
     """Of one field. It is refused here, before any memory is taken, if it would grow absurdly."""
     own = image.grid[-len(factors) :]
     # Resampling blurs, which is not worth it for a change that the network has been trained to ignore.
@@ -41,7 +40,7 @@ def scaled_shape(image: Image, factors: tuple[float, ...]) -> Shape:
     return shape
 
 
-def check_growth(image: Image, shape: Shape) -> None:
+def check_growth(image: Image, shape: tuple[int, ...]) -> None:
     if math.prod(shape) > max(MAX_ENLARGED_PIXELS, 4 * math.prod(image.grid[-len(shape) :])):
         raise InputError(
             f"{image.name} would grow to {' x '.join(map(str, shape[::-1]))} pixels at the model's scale. "
