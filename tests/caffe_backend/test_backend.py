@@ -143,15 +143,16 @@ def check_training_log(call, flags, out, err):
 
 def test_training_lowers_the_loss_and_raises_the_iou(recorded, work, capsys):
     arguments = lay_out(
-        recorded / "finetune2d", work, max_iter=250, test_interval=250, base_lr=0.001, snapshot=0
+        recorded / "finetune2d", work, max_iter=600, test_interval=100, base_lr=0.001, snapshot=0
     )
-    assert main([*arguments, "-weights", str(work / "weights.caffemodel.h5")]) == 0
+    assert main(arguments) == 0
     log = capsys.readouterr().err
     losses, ious = (
         list(map(float, re.findall(rf"{name} = ([\d.]+)", log))) for name in ("loss_valid", "IoU")
     )
-    assert losses[1] < losses[0]
-    assert ious[1] > ious[0] + 0.05
+    # With one tile a step, the scores jump from one validation to the next.
+    assert np.mean(losses[-3:]) < 0.7 * losses[0]
+    assert max(ious[-3:]) > ious[0] + 0.1
 
 
 def test_a_cancelled_training_resumes_to_the_weights_of_an_unbroken_one(recorded, work, capsys):

@@ -114,7 +114,7 @@ def test_a_resumed_training_ends_as_an_unbroken_one(tmp_path):
         train(disks(), tmp_path / "m.h5", steps=6, **SMALL)
     with pytest.raises(InputError, match="another --width"):
         train(disks(), tmp_path / "m.h5", resume=True, method="classic", width=8)
-    resumed = train(disks(), tmp_path / "m.h5", resume=True, method="classic", device="cpu")
+    resumed = train(disks(), tmp_path / "m.h5", resume=True, device="cpu")
     np.testing.assert_equal(resumed.arrays, unbroken.arrays)
 
 
@@ -138,6 +138,7 @@ def test_fine_tuning_matches_classes_by_name_and_keeps_old_channels(capsys):
         ({"levels": 30}, "--levels can be"),
         ({"width": 10**12}, "--width"),
         ({"tile_size": 99999}, "batches of"),
+        ({"tilt": 10}, "--tilt is for 3D"),
         ({"momentum": 1}, "momenta below 1"),
         ({"network": DATA / "tiny2d.modeldef.h5"}, "has its own layers"),
     ],
@@ -201,3 +202,15 @@ class TestFreiburgModels:
         ]:
             with pytest.raises(InputError, match=message):
                 open_model(model, given)
+
+
+def test_a_few_annotated_slices_teach_a_whole_volume():
+    z, y, x = np.mgrid[:14, :24, :24]
+    truth = (np.sqrt((z - 7) ** 2 + (y - 12) ** 2 + (x - 11) ** 2) <= 5.5).astype(np.int32)
+    image = truth + np.random.default_rng(0).normal(0, 0.1, truth.shape)
+    sparse = np.where(np.isin(z, (1, 4, 7, 11)), truth + 1, 0).astype(np.int32)
+    options = SMALL | {"levels": "0,1,1", "width": 4, "tile_size": "4,16,16", "elastic_sigma_px": 0}
+    trained = train((image, sparse), steps=150, axes="ZYX", mask_zero="ignore", **options)
+    found = segment(image, model=trained, axes="ZYX").labels > 0
+    # The annotated slices hold less than a third of the ball.
+    assert (found & (truth > 0)).sum() / (found | (truth > 0)).sum() > 0.6
