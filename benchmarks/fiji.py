@@ -66,9 +66,7 @@ def main():
     print(f"{'Python call':<34}{python:6.3f} s")
     for title, times in (("Macro call, warm worker", warm), ("First call, new ImageJ and worker", first)):
         median = statistics.median(times)
-        print(
-            f"{title:<34}{median:6.3f} s, {median - python:+.3f} s (from {min(times):.3f} to {max(times):.3f})"
-        )
+        print(f"{title:<34}{median:6.3f} s ({min(times):.3f} to {max(times):.3f}), {median - python:+.3f} s")
 
 
 if __name__ == "__main__":

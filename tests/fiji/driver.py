@@ -24,7 +24,7 @@ gateway = None
 
 @contextmanager
 def driven(kind, fiji):
-    """`kind` is "desktop" (ImageJ under Xvfb), "batch" (the same without windows) or "gateway" (headless pyimagej)."""
+    """`kind` is "desktop" (ImageJ under Xvfb), "batch" (without its windows) or "gateway" (pyimagej)."""
     with ExitStack() as stack:
         display = "" if kind == "gateway" else stack.enter_context(_xvfb())
         pool = stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))

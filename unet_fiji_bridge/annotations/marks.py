@@ -13,7 +13,7 @@ from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.roi import Roi, Vertices
 
 RESULT = "unet-fiji"
-"""On a found ROI: dimensions, frame, slice and fingerprint, as in `2D 0 4 89abcdef`. On the image: a count."""
+"""On a found ROI: dimensions, frame, slice and fingerprint: `2D 0 4 89abcdef`. On the image: a count."""
 MASK = "unet-fiji-mask"
 """On the parts of an embedded mask. On an image ROI it may list the labels that 2, 3, ... stand for."""
 POINT_STEPS_PER_PX = 256

@@ -21,7 +21,7 @@ _TYPE_OF_DEPTH = {8: np.uint8, 16: np.uint16, 24: np.uint32, 32: np.float32}
 
 
 def read_image_plus(imp: JavaObject, axes: str | None = None) -> Image:
-    """A copy of the pixels, a plane at a time. `axes` renames those of T, Z, C, Y, X that are longer than 1."""
+    """Copied a plane at a time. `axes` renames those of T, Z, C, Y, X that are longer than 1."""
     width, height, channels, slices, frames = imp.getDimensions()
     stack, rgb = imp.getStack(), imp.getBitDepth() == 24
     pixels: NDArray[Any] = np.empty((stack.getSize(), height, width), _TYPE_OF_DEPTH[imp.getBitDepth()])

@@ -50,7 +50,7 @@ def install_fiji(fiji: PathLike | None = None, *, uninstall: bool = False) -> Pa
 
 
 def menu_files() -> dict[Path, str]:
-    """What the menu folder should hold. The examples have no underscore in their names, so are no commands."""
+    """What the menu folder should hold. Without an underscore in its name, an example is no command."""
     shared = (_MACROS / "shared.ijm").read_text("ascii")
     texts = {
         Path("examples", each.name): each.read_text("ascii") for each in (_MACROS / "examples").iterdir()
@@ -75,8 +75,8 @@ def _our_files(menu: Path) -> list[Path]:
 
 def _help(command: str) -> str:
     rows = (
-        f"<b>{key}</b>{' (' + ', '.join(option.choices) + ')' if option.choices else ''}: {escape(option.help)}"
-        for key, option in macro_options(command).items()
+        f"<b>{key}</b>{f' ({choices})' if (choices := ', '.join(each.choices)) else ''}: {escape(each.help)}"
+        for key, each in macro_options(command).items()
     )
     return (
         "<p>A macro can give any of these, and so can <i>More options</i>, as in "

@@ -18,7 +18,7 @@ def parse_options(text: str, is_flag: Mapping[str, bool]) -> dict[str, list[str]
     `is_flag` has every key that is allowed. `--min-size 9` is as good as `min_size=9`, because that is how
     the error messages name options.
 
-    >>> parse_options("model=[my model.h5] channel=[] labels", {"model": False, "channel": False, "labels": True})
+    >>> parse_options("model=[my model.h5] labels", {"model": False, "labels": True})
     {'model': ['my model.h5'], 'labels': ['true']}
     """
     options: dict[str, list[str]] = {}

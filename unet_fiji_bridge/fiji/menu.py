@@ -181,7 +181,7 @@ def _annotated(call: Call) -> list[Path]:
 
 
 def _flat(scores: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in scores.items():
         flat |= _flat(value, f"{prefix}{name}_") if isinstance(value, dict) else {prefix + name: value}
     return flat

@@ -97,7 +97,7 @@ def _source(given: Any, axes: str | None, use_selection: bool) -> Any:
     # An empty list would say that the image is all background.
     if not (rois := read_rois((roi for roi in drawn if roi is not None), image.name)):
         raise InputError(
-            f"{image.name} has no {'selection' if use_selection else 'overlay'} to learn from. Set an overlay, "
-            'give it as (image, labels), or use its selection with rois="selection".'
+            f"{image.name} has no {'selection' if use_selection else 'overlay'} to learn from. "
+            'Set an overlay, give it as (image, labels), or use its selection with rois="selection".'
         )
     return image, rois
