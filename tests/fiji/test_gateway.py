@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+import tifffile
 
 import unet_fiji_bridge as bridge
 from tests.fiji import driver
@@ -94,3 +95,18 @@ def test_the_headless_example(fiji_folder, pictures, tmp_path):
     assert {"model.h5", "overlay.tif", "labels.tif", "objects.csv"} <= {
         path.name for path in tmp_path.iterdir()
     }
+
+
+def test_a_macro_trains_on_the_open_images_and_segments_a_plain_stack(call, pictures, nuclei_model, tmp_path):
+    call(driver.reset)
+    model, stack = tmp_path / "my model.h5", tmp_path / "stack.tif"
+    tifffile.imwrite(
+        stack, tifffile.imread(pictures / "series.tif")[0, :, 1], imagej=True, metadata={"axes": "ZYX"}
+    )
+    segment = run("UNet Segment", f"model=[{model}]")
+    code = opening(*sorted((pictures / "annotated").iterdir()), stack)
+    code += run("UNet Train", f"output=[{model}] from=[{nuclei_model}] steps=2") + segment + segment
+    assert call(macro, code + "return getTitle();") == ("stack.tif", [])
+    bridge.segment(stack, tmp_path, model=model)
+    assert call(driver.overlay, "stack.tif") == call(overlay_in, tmp_path / "stack.overlay.tif")
+    assert call(driver.titles) == ["a.tif", "b.tif", "stack.tif"]
