@@ -71,6 +71,9 @@ def run(name: str, folder: Path, validation: bool, options: list[str]) -> str:
 
     seconds = unet_fiji("train", home / "train", "-o", home / "model.h5", *options)
     unet_fiji("evaluate", home / "test", "--model", home / "model.h5", "--json", home / "scores.json")
+    if case.testing is cases.as_saved_by_imagej:
+        unet_fiji("segment", home / "test", "--model", home / "model.h5", "-o", home / "results")
+        print(cases.opened_by_imagej(home / "results"))
     scores = json.loads((home / "scores.json").read_text())
     if case.training is cases.as_centres:
         return f"{name}: {seconds:.0f} s, F1 within 5 px {scores['detection']['f1']:.3f}"

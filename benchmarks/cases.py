@@ -76,7 +76,7 @@ def as_saved_by_imagej(images: list[Path], folder: Path) -> None:
     """ImageJ itself turns each label into a ROI and saves the TIFF. None of our code takes part."""
     import imageio.v3 as imageio
 
-    ij = imagej()
+    ij = _imagej()
     folder.mkdir(parents=True)
     for path in images:
         labels_path = path.parent.parent / "labels" / path.name
@@ -89,7 +89,23 @@ def as_saved_by_imagej(images: list[Path], folder: Path) -> None:
         ij.IJ.saveAsTiff(image, str(folder / f"{path.stem}.tif"))
 
 
-def imagej():
+def opened_by_imagej(results: Path) -> str:
+    """Whether ImageJ finds in each overlay the named ROIs that fill the label image beside it."""
+    import tifffile
+
+    ij, overlays, agreeing, roi_count = _imagej(), sorted(results.glob("*.overlay.tif")), 0, 0
+    for path in overlays:
+        labels = tifffile.imread(str(path).replace(".overlay.", ".labels."))
+        painted = ij.process.ShortProcessor(*labels.shape[::-1])
+        for roi in ij.IJ.openImage(str(path)).getOverlay().toArray():
+            painted.setValue(int(roi.getName().removeprefix("nucleus#")))
+            painted.fill(roi)
+            roi_count += 1
+        agreeing += np.array_equal(painted.getPixels(), labels.ravel())
+    return f"ImageJ's fill of {roi_count} ROIs equals the labels in {agreeing} of {len(overlays)} images"
+
+
+def _imagej():
     import jpype
 
     if not jpype.isJVMStarted():

@@ -47,11 +47,14 @@ def test_a_model_comes_back_as_it_was_saved(tmp_path):
     np.testing.assert_equal(asdict(bridge.load_model(tmp_path / "m.h5")), asdict(model))
 
 
-@pytest.mark.parametrize("name", ["objects", "points"])
-def test_format_1_predicts_what_it_did_when_it_was_released(name):
-    recorded = np.load(VERSION_1 / "recorded.npz")
-    found = bridge.detect(recorded["image"], model=VERSION_1 / f"{name}.h5", precision="float32")
-    np.testing.assert_allclose(found.points.positions_px, recorded[name], atol=0.05)
+@pytest.mark.parametrize(
+    ("name", "image"), [("objects", "plane"), ("points", "plane"), ("classic", "plane"), ("volume", "stack")]
+)
+def test_format_1_predicts_what_it_did_when_it_was_released(name, image):
+    """The files are never made again: users' models are not either."""
+    with np.load(VERSION_1 / "recorded.npz") as recorded:
+        found = bridge.detect(recorded[image], model=VERSION_1 / f"{name}.h5", precision="float32")
+        np.testing.assert_allclose(found.points.positions_px, recorded[name], atol=0.05)
 
 
 def test_a_later_format_asks_for_an_upgrade(file):

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import h5py
 import numpy as np
@@ -18,6 +18,7 @@ from unet_fiji_bridge.values.model import Finds, Model
 FORMAT = "unet_fiji_bridge model"
 FORMAT_VERSION = 1
 
+_Settings = TypeVar("_Settings", bound=BaseModel)
 _Length = Annotated[float, Field(gt=0, allow_inf_nan=False)] | None
 
 
@@ -66,6 +67,14 @@ def load_model(path: PathLike) -> Model:
         if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
             raise damaged_model(path.name, f"{name} does not hold finite numbers")
     return Model(**dict(description), arrays=arrays, name=path.name)
+
+
+def parsed_settings(model: Model, kind: type[_Settings]) -> _Settings:
+    """The model's settings as its method's own type."""
+    try:
+        return kind.model_validate(model.settings)
+    except ValidationError as error:
+        raise damaged_model(model.name, error) from error
 
 
 def damaged_model(name: str, cause: ValidationError | str) -> InputError:

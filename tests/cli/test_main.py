@@ -71,6 +71,7 @@ def test_training_says_what_it_understood_and_where_it_runs(folder, capsys):
     count = len(np.unique(bridge.rasterize("annotated.tif"))) - 1
     assert f"Foreground {count}" in " ".join(said.split())
     assert "on CPU" in said
+    assert "Precision" in said
     assert (folder / "new.curves.png").read_bytes().startswith(b"\x89PNG")
 
 

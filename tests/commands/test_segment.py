@@ -86,6 +86,16 @@ def test_one_input_is_not_overwritten_by_the_result_of_another(nuclei_model, tmp
     np.testing.assert_array_equal(tifffile.imread(inputs[1]), IMAGE)
 
 
+@pytest.mark.parametrize("command", ["segment", "detect"])
+@pytest.mark.parametrize("name", ["a.csv", "a.overlay.tif"])
+def test_a_file_of_the_user_with_the_name_of_a_result_is_kept(nuclei_model, tmp_path, command, name):
+    (tmp_path / name).write_text("X,Y\n3,4\n")
+    with pytest.raises(bridge.InputError, match="not replaced"):
+        getattr(bridge, command)(save(tmp_path / "a.tif"), tmp_path, model=nuclei_model)
+    assert names_in(tmp_path) == [name, "a.tif"]
+    assert (tmp_path / name).read_text() == "X,Y\n3,4\n"
+
+
 def test_a_model_file_that_changed_is_read_again(nuclei_model, tmp_path):
     path = shutil.copy(nuclei_model, tmp_path / "model.h5")
     assert bridge.segment(IMAGE, model=path).class_names == ("Foreground",)

@@ -53,7 +53,7 @@ def test_empty_images_count_their_errors_and_have_no_score_without_any():
     assert all(
         map(math.isnan, (nothing.overall.detection.f1, nothing.overall.seg, nothing.overall.pixel_iou))
     )
-    assert validation_of(nothing.comparisons, 0.1, "objects", 5).score == 0
+    assert validation_of(nothing, 0.1).score == 0
 
 
 def test_ignored_pixels_never_count():

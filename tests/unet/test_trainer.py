@@ -18,7 +18,7 @@ class Counter:
         self.optimizers = [torch.optim.SGD(self.network.parameters(), lr=1)]
         self.scores, self.slope = scores, slope
 
-    def loss(self, rng):
+    def loss(self, rng, done):
         return self.slope * self.network.weight.sum()
 
     def rate(self, step, done):

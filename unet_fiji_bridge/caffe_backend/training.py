@@ -56,7 +56,7 @@ def train(flags: Namespace, cancelled: threading.Event) -> None:
         # The plugin draws the last validation loss only with another training loss.
         started = time.monotonic()
         with torch.no_grad():
-            _log_loss(iteration, float(fitter.loss(np.random.default_rng(iteration))), started)
+            _log_loss(iteration, float(fitter.loss(np.random.default_rng(iteration), 1)), started)
     snapshots.save_snapshot(fitter, solver, iteration)
     log("Optimization Done." if iteration >= solver.max_iter else "Optimization stopped early.")
     time.sleep(_SECONDS_TO_BE_READ)

@@ -1,14 +1,12 @@
 """The scores that a training shows, and picks its weights and thresholds by."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from unet_fiji_bridge.evaluation.comparison import Comparison
-from unet_fiji_bridge.evaluation.scores import score
-from unet_fiji_bridge.values.model import Finds
+from unet_fiji_bridge.evaluation.report import Evaluation
 
 
 class Validation(NamedTuple):
@@ -18,13 +16,13 @@ class Validation(NamedTuple):
     """From 0 to 1. It decides which weights are the best."""
     noise: float
     """How much `score` varies by chance."""
+    evaluation: Evaluation | None = None
+    """All the scores, by class too."""
 
 
-def validation_of(
-    comparisons: Sequence[Comparison], loss: float, finds: Finds, match_distance_px: float
-) -> Validation:
-    scores = score(comparisons, None, match_distance_px)
-    if finds == "points":
+def validation_of(evaluation: Evaluation, loss: float) -> Validation:
+    scores = evaluation.overall
+    if evaluation.judged == "points":
         counts = scores.detection
         curves, overall = {"precision": counts.precision, "recall": counts.recall, "F1": counts.f1}, counts.f1
     else:
@@ -32,7 +30,9 @@ def validation_of(
         curves = {"AP 0.5": counts.ap, "SEG": scores.seg, "pixel IoU": scores.pixel_iou}
         # The mean over IoU thresholds jumps less from one validation to the next than any one of them.
         overall = scores.mean_ap
-    return Validation({"validation loss": loss, **curves}, np.nan_to_num(overall), chance(sum(counts)))
+    return Validation(
+        {"validation loss": loss, **curves}, np.nan_to_num(overall), chance(sum(counts)), evaluation
+    )
 
 
 def chance(objects: int) -> float:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from unet_fiji_bridge.annotations.wounds import Drawn, drawn_in
-from unet_fiji_bridge.model_file import damaged_model
+from unet_fiji_bridge.model_file import damaged_model, parsed_settings
 from unet_fiji_bridge.multicellseg.features import FEATURE_COUNTS, Features
 from unet_fiji_bridge.multicellseg.regions import REGION_FEATURE_COUNT, Regions
 from unet_fiji_bridge.values.model import Model
@@ -50,10 +50,7 @@ class Cascade:
 
     @classmethod
     def of(cls, model: Model) -> "Cascade":
-        try:
-            settings = Settings.model_validate(model.settings)
-        except ValidationError as error:
-            raise damaged_model(model.name, error) from error
+        settings = parsed_settings(model, Settings)
         drawn = drawn_in(model.class_names)
         if not drawn or model.dims != 2 or model.finds != "objects":
             raise damaged_model(model.name, "it outlines neither a wound nor cells")

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from unet_fiji_bridge.annotations import folders, marks
 from unet_fiji_bridge.files import PathLike, refuse_overwriting, replacing
 from unet_fiji_bridge.imagej.stacks import position_fields
-from unet_fiji_bridge.imagej.tiff_writing import write_tiff
 from unet_fiji_bridge.results.outlines import class_colour
+from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, write_overlay
 from unet_fiji_bridge.results.result import Result
-from unet_fiji_bridge.results.table import Columns, write_csv
+from unet_fiji_bridge.results.table import Columns, refuse_losing_table, write_csv
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labels import Labels, Points
 from unet_fiji_bridge.values.roi import Kind, Roi
@@ -76,8 +76,10 @@ class Detections:
         """Write the files that `detection_paths` names. If one cannot be written, none is."""
         paths = detection_paths(folder, stem)
         refuse_overwriting(paths, filter(None, [self.image.path]))
+        refuse_losing_corrections(paths[0])
+        refuse_losing_table(paths[1])
         with replacing(paths[0]) as overlay, replacing(paths[1]) as table:
-            write_tiff(overlay, self.image.whole, self.rois, {marks.RESULT: str(len(self.rois))})
+            write_overlay(overlay, self.image, self.rois)
             write_csv(table, self._columns())
         return paths
 

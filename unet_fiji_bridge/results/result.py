@@ -18,7 +18,7 @@ from unet_fiji_bridge.imagej.tiff_writing import write_derived, write_labels
 from unet_fiji_bridge.results.objects import objects_of, paint_objects
 from unet_fiji_bridge.results.outlines import outline
 from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, write_overlay
-from unet_fiji_bridge.results.table import Columns, measure, write_csv
+from unet_fiji_bridge.results.table import Columns, measure, refuse_losing_table, write_csv
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labels import Labels
 from unet_fiji_bridge.values.objects import FoundObject
@@ -78,6 +78,7 @@ class Result:
                 f"Cannot write {taken[0]}: a folder has that name. Choose another output folder."
             )
         refuse_losing_corrections(paths[1])
+        refuse_losing_table(paths[2])
         with ExitStack() as unfinished:
             labels, overlay, table, *others = (unfinished.enter_context(replacing(path)) for path in paths)
             write_labels(labels, paint_objects(self.objects, self.image.grid), self.image)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.objects import FoundObject
 
@@ -72,6 +73,17 @@ def write_csv(path: Path, columns: Columns) -> None:
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows(zip(*(map(_cell, values) for values in columns.values()), strict=True))
+
+
+def refuse_losing_table(path: Path) -> None:
+    """A user's own points or measurements often lie beside their image, under the name that ours take."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if not file.readline(2**16).rstrip().endswith(b",confidence"):
+                raise InputError(
+                    f"{path} exists and is not a table of unet-fiji, so it is not replaced. "
+                    "Choose another output folder, or move the file away. Nothing was written."
+                )
 
 
 def _cell(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Choosing where a network runs, and in which number format and memory layout."""
 
 import re
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -30,8 +31,8 @@ class Device:
     def is_cuda(self) -> bool:
         return self.where.type == "cuda"
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.where.type, torch.bfloat16, enabled=self.dtype != torch.float32)
+    def autocast(self) -> AbstractContextManager[object]:
+        return nullcontext() if self.dtype == torch.float32 else torch.autocast(self.where.type, self.dtype)
 
     def place(self, network: _Network) -> _Network:
         network.to(self.where)

@@ -51,6 +51,9 @@ class Warp:
     log_zoom: float = 0
     log_stretch: float = 0
     """A further zoom, drawn for each axis alone."""
+    log_z_stretch: float = 0
+    sideways_share: float = 0
+    """In 3D: of patches that are laid on their side, so that the slices run along z."""
     overhang: float = 0.5
     """The share of the patch's width that may lie outside the field."""
     tilt_deg: tuple[tuple[float, float], ...] = ()
@@ -66,6 +69,12 @@ class Warp:
         zoom = np.exp(rng.uniform(-1, 1) * self.log_zoom + rng.uniform(-1, 1, 2) * self.log_stretch)
         matrix = np.eye(dims)
         matrix[-2:, -2:] = zoom * [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
+        if self.log_z_stretch:
+            matrix[0, 0] = math.exp(rng.uniform(-1, 1) * self.log_z_stretch)
+        if self.sideways_share and rng.random() < self.sideways_share:
+            swapped = [1, 0, 2] if rng.random() < 0.5 else [2, 1, 0]
+            spacing = np.array([self.z_spacing_px, 1, 1])
+            matrix = matrix[:, swapped] * spacing / spacing[swapped]
         if self.tilt_deg:
             # The axes are z, y, x here, so what scipy calls z is our x.
             tilt = Rotation.from_euler("yz", [rng.uniform(*span) for span in self.tilt_deg], degrees=True)

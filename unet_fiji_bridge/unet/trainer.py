@@ -38,7 +38,7 @@ class Fitter(Protocol):
     @property
     def optimizers(self) -> Sequence[torch.optim.Optimizer]: ...
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
+    def loss(self, rng: np.random.Generator, done: float) -> Tensor:
         """Of a new batch."""
 
     def rate(self, step: int, done: float) -> float:
@@ -102,7 +102,9 @@ class Trainer:
         if position.best_score > last.score + last.noise:
             set_weights(self._learner.network, self._state.best_weights)
             say(f"Keeping the weights of step {position.best_step}, which validated best.")
-            self._learner.validate()
+            last = self._learner.validate()
+        if last.evaluation and self._held_out:
+            say(f"Validation, before the thresholds are tuned: {last.evaluation!r}")
 
     def _loop(self) -> Validation:
         schedule = self._schedule
@@ -187,7 +189,7 @@ def take_step(fitter: Fitter, seed: int, step: int, done: float) -> Tensor:
     seed_torch(int(rng.integers(2**32)), next(fitter.network.parameters()).device)
     fitter.network.train()
     fitter.network.zero_grad()
-    loss = fitter.loss(rng)
+    loss = fitter.loss(rng, done)
     torch.autograd.backward(loss)
     for optimizer in fitter.optimizers:
         for group in optimizer.param_groups:

@@ -9,7 +9,7 @@ from unet_fiji_bridge.values.scaling import common_voxel_size
 
 
 def example_with(object_shape, **options):
-    labels = np.pad(np.ones(object_shape, np.uint8), [(2, 2)] * (len(object_shape) - 2) + [(200, 200)] * 2)
+    labels = np.pad(np.ones(object_shape, np.uint8), [(2, 2)] * (len(object_shape) - 2) + [(400, 400)] * 2)
     return read_example((labels, labels), **options)
 
 
@@ -19,10 +19,14 @@ def scale_for(*examples):
 
 @pytest.mark.parametrize(
     ("object_shape", "zoom"),
-    [((17, 17), 1), ((33, 33), 0.5), ((129, 150), 0.125), ((9, 150), 1), ((3, 3), 2)],
+    [((17, 17), 1), ((33, 33), 0.5), ((91, 91), 0.177), ((9, 150), 1), ((3, 3), 2)],
 )
 def test_objects_are_brought_to_about_16_px_of_thickness(object_shape, zoom):
-    assert scale_for(example_with(object_shape)).zoom == pytest.approx((1, zoom, zoom))
+    assert scale_for(example_with(object_shape)).zoom == pytest.approx((1, zoom, zoom), abs=0.001)
+
+
+def test_a_region_that_fills_much_of_the_image_keeps_its_texture():
+    assert scale_for(example_with((600, 600))).zoom[2] == 0.25
 
 
 def test_images_are_measured_at_their_common_pixel_size():

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from unet_fiji_bridge.freiburg.graph import Graph, graph_of
 from unet_fiji_bridge.freiburg.prototxt import parse_prototxt
 from unet_fiji_bridge.freiburg.schema import Message
-from unet_fiji_bridge.model_file import damaged_model
+from unet_fiji_bridge.model_file import damaged_model, parsed_settings
 from unet_fiji_bridge.unet.classic.network import Network
 from unet_fiji_bridge.unet.classic.settings import Preprocessing, TargetSettings
 from unet_fiji_bridge.unet.weights import restored
@@ -37,10 +37,7 @@ class Description(BaseModel):
 
 
 def description_of(model: Model) -> Description:
-    try:
-        description = Description.model_validate(model.settings)
-    except ValidationError as error:
-        raise damaged_model(model.name, error) from error
+    description = parsed_settings(model, Description)
     if description.preprocessing.dims != model.dims:
         raise damaged_model(model.name, f"its pixel size is not {model.dims}D")
     return description

@@ -34,7 +34,7 @@ class ClassicFitter:
         self._solver, self._augmentation = solver, augmentation
         self._patches = Patches(sources, augmentation.tile_shape, augmentation.warp)
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
+    def loss(self, rng: np.random.Generator, done: float) -> Tensor:
         images, truth = self._patches.draw(self._augmentation.batch_size, rng)
         if self._augmentation.curves:
             images = self._augmentation.curves.apply(images, rng)

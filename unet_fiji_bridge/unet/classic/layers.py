@@ -36,12 +36,6 @@ class Convolution(nn.Module):
         _, stride, pad, dilation = self.window
         if not self.training:
             maps = maps.to(self.weight.dtype)
-            if self.slope is not None and not self.transposed and _can_fuse(maps):
-                # oneDNN applies the ReLU while the values are in the cache, which saves a pass over memory.
-                return torch.ops.mkldnn._convolution_pointwise(  # type: ignore[no-any-return]
-                    maps, self.weight, self.bias, pad, stride, dilation, self.groups,
-                    "leaky_relu", [self.slope], "",
-                )  # fmt: skip
         maps = torch.convolution(
             maps, self.weight, self.bias, stride, pad, dilation, self.transposed, [0] * len(pad), self.groups
         )
@@ -129,7 +123,3 @@ def fill(parameter: Tensor, filler: Message, graph: Graph, layer: Message) -> No
 def centre_crop(maps: Tensor, shape: tuple[int, ...]) -> Tensor:
     starts = [(own - wanted) // 2 for own, wanted in zip(maps.shape[-len(shape) :], shape, strict=True)]
     return maps[last_axes(shifted(whole(shape), starts))]
-
-
-def _can_fuse(maps: Tensor) -> bool:
-    return maps.is_cpu and torch.is_inference_mode_enabled() and torch._C._has_mkldnn

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.evaluation.comparison import DEFAULT_MATCH_DISTANCE_PX, compare
+from unet_fiji_bridge.evaluation.report import Evaluation
 from unet_fiji_bridge.evaluation.validation import Validation, validation_of
 from unet_fiji_bridge.freiburg.prototxt import parse_prototxt
 from unet_fiji_bridge.reporting import reporter, say
@@ -108,7 +109,10 @@ class ClassicLearner(ClassicFitter):
             )
             comparisons.append(compare(example.image, example.labels, found.to_labels()))
         distance_px = self._job.options.get("match_distance", DEFAULT_MATCH_DISTANCE_PX)
-        return validation_of(comparisons, self._validation_loss, self._job.finds, distance_px)
+        evaluation = Evaluation(
+            comparisons, self._model.class_names, self._job.finds, distance_px, self._model.name
+        )
+        return validation_of(evaluation, self._validation_loss)
 
     def _sources(self, device: Device) -> Sequence[Source]:
         """Each data set is drawn as often as any other."""

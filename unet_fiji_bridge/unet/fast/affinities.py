@@ -21,11 +21,12 @@ _IN_PLANE = (
     *((0, 4), (4, 0), (3, 3), (3, -3)),
     *((0, 8), (8, 0), (6, 6), (6, -6), (3, 7), (7, 3), (3, -7), (7, -3)),
 )
-NEXT_SLICE = (1, 0, 0)
+# Where two objects meet in z is blurred over slices, so the next slice alone would always join them.
+_ACROSS_SLICES = ((1, 0, 0), (2, 0, 0), (4, 0, 0), (6, 0, 0), (3, 0, 2), (3, 0, -2), (3, 2, 0), (3, -2, 0))
 
 
 def offsets_of(dims: int) -> tuple[Offset, ...]:
-    return _IN_PLANE if dims == 2 else (*((0, *offset) for offset in _IN_PLANE), NEXT_SLICE)
+    return _IN_PLANE if dims == 2 else (*((0, *offset) for offset in _IN_PLANE), *_ACROSS_SLICES)
 
 
 def reach_of(dims: int) -> tuple[int, ...]:

@@ -31,6 +31,7 @@ from unet_fiji_bridge.values.model import Model
 _ADAM_SHARE_OF_RATE = 0.4
 _WARM_UP_STEPS = 25
 _DECAY_SHARE = 0.7
+_FIXED_STATISTICS_FROM = 0.65
 # The paper drops what is smaller than 95% of the training objects. That is the most that tuning may choose.
 _MIN_SIZE_PERCENTILE, _MIN_SIZE_SHARE = 5, 0.4
 
@@ -49,12 +50,14 @@ class FastLearner:
         maker = SourceMaker(
             shape_of, self._targets(job), patch_shape, device.where, np.random.default_rng(job.seed)
         )
-        self._patches = Patches(maker.for_training(job.data_sets), patch_shape, plan_warp(job, patch_shape))
+        self._patches = Patches(
+            maker.for_training(job.data_sets), patch_shape, plan_warp(job, settings.scale, patch_shape)
+        )
         if maker.sizes_px:
             size_px = _MIN_SIZE_SHARE * float(np.percentile(maker.sizes_px, _MIN_SIZE_PERCENTILE))
             self._set_thresholds(Thresholds(size_px=size_px))
         else:
-            self._set_thresholds(Thresholds(confidence=0.3))
+            self._set_thresholds(Thresholds(confidence=0.4))
 
         judged = [
             (e, [(f, maker.of(e, f)) for f in annotated_fields(e.labels, model.dims)]) for e in job.validation
@@ -64,7 +67,9 @@ class FastLearner:
             judged, self._loss, job.options.get("match_distance", DEFAULT_MATCH_DISTANCE_PX)
         )
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
+    def loss(self, rng: np.random.Generator, done: float) -> Tensor:
+        # The statistics of a few 3D patches vary so much that the network must get used to fixed ones.
+        self.network.train(self._model.dims == 2 or done < _FIXED_STATISTICS_FROM)
         smooth, ids = self._patches.draw(self._batches.size, rng)
         images, maps = smooth[:, : self._model.channels], smooth[:, self._model.channels :]
         with self._device.autocast():

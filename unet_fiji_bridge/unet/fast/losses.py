@@ -4,13 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unet_fiji_bridge.unet.fast.affinities import NEXT_SLICE, offsets_of, partners
+from unet_fiji_bridge.unet.fast.affinities import partners
 from unet_fiji_bridge.unet.fast.cells import cells_of
 from unet_fiji_bridge.unet.fast.network import Outputs
 from unet_fiji_bridge.unet.fast.sources import ObjectTable
 from unet_fiji_bridge.unet.fast.targets import FIRST_OBJECT, UNKNOWN
 
-_OUTSIDE = -1
 _HEIGHT_WEIGHT = 8
 _AFFINITY_WEIGHT = 4
 _SPLIT_WEIGHT = 3
@@ -43,25 +42,18 @@ def point_loss(outputs: Outputs, maps: Tensor, ids: Tensor, table: ObjectTable) 
     bumps = cells_of(maps).mean(dim=-1)
     known = (cells_of(ids).amin(dim=-1) != UNKNOWN).float()
     # Less the bumps' own entropy, so that a perfect answer has no loss.
-    floor = ((torch.special.entr(bumps) + torch.special.entr((1 - bumps).clamp(min=0))) * known).sum()
-    excess: Tensor = _cross_entropy(outputs.classes, bumps, known.expand_as(bumps)) - floor
+    excess = _cross_entropy(outputs.classes, bumps, known) - _cross_entropy(bumps.logit(1e-6), bumps, known)
     return excess / ((bumps * known).sum() + _MIN_FOREGROUND_CELLS / 4)
 
 
 def _pairs(cell_ids: Tensor) -> tuple[Tensor, Tensor]:
     """For each cell and offset: whether the partner is in the same object, and how much that matters."""
-    others = partners(cell_ids, _OUTSIDE)
+    others = partners(cell_ids, UNKNOWN)
     same = (others == cell_ids).float()
     # Decoding asks only about pairs of foreground, and among those, splits are the rare ones.
     weights = torch.where(
         others >= FIRST_OBJECT, _SPLIT_WEIGHT - (_SPLIT_WEIGHT - 1) * same, (others > UNKNOWN) * _SIDE_WEIGHT
     )
-    if cell_ids.ndim == 5:
-        # Where single slices are annotated, no pair across slices is known. Assume that objects go on.
-        across = offsets_of(3).index(NEXT_SLICE)
-        unknown = others[:, across] == UNKNOWN
-        same[:, across] += unknown * (1 - same[:, across])
-        weights[:, across] += unknown * _SIDE_WEIGHT
     return same, weights
 
 

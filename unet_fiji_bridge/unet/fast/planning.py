@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -22,7 +23,8 @@ from unet_fiji_bridge.values.scaling import calibration_factors
 # At this thickness the network sees an object with its neighbours, and wastes no work on detail.
 _THICKNESS_PX = 16
 _THINNEST_PX = 4
-_SMALLEST_FIELD_PX = 64
+_SMALLEST_FIELD_PX = 128
+_REGION_ZOOM = 0.25
 _POINT_RADIUS_PX = 8
 _CLOSEST_POINTS_PX = 6
 _OBJECTS_MEASURED = 400
@@ -41,14 +43,17 @@ def plan_object_scale(examples: Sequence[Example], voxel_size_um: VoxelSize) -> 
     for example, found in objects[:: max(len(objects) // _OBJECTS_MEASURED, 1)]:
         z_factor, _, factor = calibration_factors(example.image, voxel_size_um, example.labels.dims)
         widest = found.mask[found.mask.sum(axis=(1, 2)).argmax()]
-        thicknesses.append((2 * ndimage.distance_transform_edt(np.pad(widest, 1)).max() - 1) * factor)
+        thicknesses.append(_thickness_px(widest) * factor)
         depth, height, width = found.mask.shape
         if depth > 1:
             flatnesses.append(math.sqrt(height * width) * factor / (depth * z_factor))
     thin, typical = np.percentile(thicknesses, (10, 50))
     zoom = min(max(_THICKNESS_PX / typical, _THINNEST_PX / thin), 1) if typical >= _THINNEST_PX else 2
+    if typical > _side_px(examples) / 3:
+        # Tissue or a wound is told by its texture, which shrinking would wipe out, and not by its shape.
+        zoom = max(zoom, _REGION_ZOOM)
     # Without a calibration, the objects are taken to be about as deep as they are wide.
-    return _scale(examples, voxel_size_um, zoom, float(np.median(flatnesses or [1])))
+    return _scale(examples, voxel_size_um, zoom, float(np.median(flatnesses or [1])), typical)
 
 
 def plan_point_scale(examples: Sequence[Example], voxel_size_um: VoxelSize, radius_px: float | None) -> Scale:
@@ -82,9 +87,14 @@ def plan_batches(step: Shape, slices: int, device: Device) -> Batches:
     return Batches(6, (depth, 96, 96)) if device.is_cuda else Batches(4, (depth, 64, 64))
 
 
-def plan_warp(job: TrainingJob, patch_shape: Shape) -> Warp:
+def plan_warp(job: TrainingJob, scale: Scale, patch_shape: Shape) -> Warp:
     jitter_px = tuple(0.3 * length for length in patch_shape)
     warp = Warp(jitter_px, upright_share=0.3, log_zoom=0.3, log_stretch=0.1, overhang=0.15, outside="zeros")
+    if len(patch_shape) == 3 and job.finds == "objects":
+        warp = replace(warp, log_z_stretch=0.3, z_spacing_px=scale.z_spacing_px)
+        if any(example.labels.ignore.all(axis=(2, 3)).any() for example in job.examples):
+            # Single slices show how objects meet in z only if they are laid on their side.
+            warp = replace(warp, sideways_share=0.3)
     if not has_few_annotations(job):
         return warp
     # The network would soon know a few objects by heart, so their shapes must vary far more.
@@ -97,17 +107,33 @@ def has_few_annotations(job: TrainingJob) -> bool:
     return sum(counts) < _FEW_ANNOTATIONS
 
 
-def _scale(examples: Sequence[Example], voxel_size_um: VoxelSize, zoom: float, guessed_z_px: float) -> Scale:
-    side_px = np.median([max(example.image.grid[2:]) for example in examples])
-    zoom = max(zoom, min(_SMALLEST_FIELD_PX / side_px, 1))
+def _thickness_px(mask: NDArray[np.bool_]) -> float:
+    """The widest disk that fits. The mean depth, a third of a disk's radius, speaks up for thin branches."""
+    depths = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1][mask]
+    return float(min(2 * depths.max() - 1, 8 * depths.mean()))
+
+
+def _scale(
+    examples: Sequence[Example],
+    voxel_size_um: VoxelSize,
+    zoom: float,
+    guessed_z_px: float,
+    thickness_px: float = 0,
+) -> Scale:
+    zoom = max(zoom, min(_SMALLEST_FIELD_PX / _side_px(examples), 1))
     # Steps of √2 give similar data the very same scale, so that their models can be combined.
     zoom = 2 ** (round(2 * math.log2(zoom)) / 2)
     if examples[0].labels.dims == 2:
         return Scale(zoom=(1, zoom, zoom))
     z_um, _, x_um = voxel_size_um
     z_spacing_px = zoom * (z_um / x_um if z_um and x_um else guessed_z_px)
-    z_zoom = min(z_spacing_px, 1)
+    # Slices need be no closer than cells are wide, as long as an object still spans eight of them.
+    z_zoom = min(z_spacing_px / float(np.clip(zoom * thickness_px / 8, 1, 2)), 1)
     return Scale(zoom=(z_zoom, zoom, zoom), z_spacing_px=min(z_spacing_px / z_zoom, 1000))
+
+
+def _side_px(examples: Sequence[Example]) -> float:
+    return float(np.median([max(example.image.grid[2:]) for example in examples]))
 
 
 def _spacings(example: Example, voxel_size_um: VoxelSize) -> list[float]:

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from unet_fiji_bridge.model_file import damaged_model
+from unet_fiji_bridge.model_file import damaged_model, parsed_settings
 from unet_fiji_bridge.values.model import Model
 
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -54,10 +54,7 @@ class Settings(BaseModel, frozen=True):
 
 
 def settings_of(model: Model) -> Settings:
-    try:
-        settings = Settings.model_validate(model.settings)
-    except ValidationError as error:
-        raise damaged_model(model.name, error) from error
+    settings = parsed_settings(model, Settings)
     if settings.architecture.dims != model.dims:
         raise damaged_model(model.name, f"its network is not {model.dims}D")
     return settings

@@ -39,7 +39,9 @@ def object_targets(labels: Labels, field: Field, shape: Shape, scale: Scale) -> 
     ids = np.where(ignore, np.int32(UNKNOWN), np.int32(BACKGROUND))
     ids[inside] = FIRST_OBJECT + numbers
     maps = np.stack([foreground, _height(ids, (scale.z_spacing_px, 1, 1)[-len(shape) :])])
-    return Targets(maps, ids, labels.instance_classes[values], sizes, np.zeros((0, len(shape))))
+    return Targets(
+        _gaps_filled(maps, ignore), ids, labels.instance_classes[values], sizes, np.zeros((0, len(shape)))
+    )
 
 
 def point_targets(
@@ -97,6 +99,14 @@ def _height(ids: NDArray[np.int32], spacing: tuple[float, ...]) -> NDArray[np.fl
         depth = np.ones(1) if possible.all() else ndimage.distance_transform_edt(possible, spacing)[inside]
         height[box][inside] = depth / depth.max()
     return height
+
+
+def _gaps_filled(maps: NDArray[np.float32], ignore: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Unannotated slices take the nearest one's maps, so that interpolating in z does not dilute those."""
+    annotated = np.flatnonzero(~ignore.all(axis=(-2, -1)))
+    if ignore.ndim == 2 or len(annotated) in (0, len(ignore)):
+        return maps
+    return maps.take(annotated[np.abs(annotated - np.arange(len(ignore))[:, None]).argmin(axis=1)], axis=1)
 
 
 def _on_model_slices(

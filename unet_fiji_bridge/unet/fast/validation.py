@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from unet_fiji_bridge.evaluation.comparison import Comparison, Matches, compare
+from unet_fiji_bridge.evaluation.report import Evaluation
 from unet_fiji_bridge.evaluation.validation import Validation, chance, validation_of
 from unet_fiji_bridge.results.detections import Detections
 from unet_fiji_bridge.unet.fast.network import Outputs
@@ -68,11 +69,17 @@ class Validator:
         ]
         values, weights = zip(*losses, strict=True)
         comparisons = [comparison for comparison, _ in self._compared(predictor)]
-        loss = float(np.average(values, weights=weights))
-        return validation_of(comparisons, loss, predictor.model.finds, self._match_distance_px)
+        model = predictor.model
+        evaluation = Evaluation(
+            comparisons, model.class_names, model.finds, self._match_distance_px, model.name
+        )
+        return validation_of(evaluation, float(np.average(values, weights=weights)))
 
     def tuned_thresholds(self, predictor: Predictor) -> Thresholds:
-        """For the network that was validated last. The defaults stay unless others do clearly better."""
+        """For the network that was validated last. The defaults stay unless others do clearly better.
+
+        What gains a little on a few validation images can lose much on images with smaller objects.
+        """
         default = predictor.settings.thresholds
         for_points = predictor.model.finds == "points"
         gains = {}
@@ -88,8 +95,8 @@ class Validator:
                 hits = found.matched[kept].sum(axis=0)
                 false = (~found.matched[kept & found.counts_if_unmatched]).sum(axis=0)
                 changes = sum(getattr(trial, name) != value for name, value in default)
-                gains[trial] = (
-                    np.mean(hits / np.maximum(true_count + false, 1)) - changes * chance(true_count) / 5
+                gains[trial] = np.mean(hits / np.maximum(true_count + false, 1)) - changes * chance(
+                    true_count
                 )
         return max(gains, key=lambda trial: (gains[trial], -abs(trial.confidence - default.confidence)))
 
