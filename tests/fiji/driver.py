@@ -144,7 +144,9 @@ def use_dialog(command, texts=(), ticks=()):
         field.setText(str(text))
     for index in ticks:
         dialog.getCheckboxes().get(index).setState(True)
-    dialog.actionPerformed(JClass("java.awt.event.ActionEvent")(dialog.getButtons()[0], 0, "OK"))
+    # In AWT's thread, as a real click. From any other, the macro would read the dialog while it is closing.
+    click = JClass("java.awt.event.ActionEvent")(dialog.getButtons()[0], 0, "OK")
+    JClass("java.awt.EventQueue").invokeAndWait(lambda: dialog.actionPerformed(click))
     messages = dismiss_messages(lambda: is_running(command))
     recorded = str(recorder.getText())
     recorder.close()

@@ -34,6 +34,15 @@ def test_slices_are_never_blended():
     assert (smooth - smooth.round()).abs().max() < 1e-4
 
 
+def test_on_its_side_a_patch_has_the_slices_along_y_or_x_at_their_true_distance():
+    slices = np.arange(41)[:, None, None] * np.ones((41, 40, 40))
+    warp = Warp((0, 0, 0), sideways_share=1, z_spacing_px=4)
+    smooth, _ = Patches([source_of(slices, (20, 20, 20))], (3, 9, 9), warp).draw(6, np.random.default_rng(0))
+    for patch in smooth[:, 0]:
+        steps = [float(patch.diff(dim=axis).abs().mean()) for axis in range(3)]
+        np.testing.assert_allclose([steps[0], *sorted(steps[1:])], [0, 0, 0.25], atol=1e-4)
+
+
 def test_sources_are_drawn_by_their_share():
     sources = [source_of(np.full((8, 8), value), (4, 4), share) for value, share in ((0, 3), (1, 1))]
     smooth, _ = Patches(sources, (2, 2), Warp((0, 0))).draw(400, np.random.default_rng(0))

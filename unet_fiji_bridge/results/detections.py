@@ -54,7 +54,8 @@ class Detections:
         for index, key in enumerate(keys):
             members[tuple(key)].append(index)
         return [
-            self._roi(*key, points.positions_px[indices, :0:-1]) for key, indices in sorted(members.items())
+            self._roi(frame, z, class_index, points.positions_px[indices, :0:-1])
+            for (frame, z, class_index), indices in sorted(members.items())
         ]
 
     @cached_property

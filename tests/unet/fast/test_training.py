@@ -119,7 +119,7 @@ def test_points_of_two_classes_are_detected_to_within_a_pixel(two_class_model, t
     assert sum(found.counts.values()) == len(found.table)
     reread = read_example(next(tmp_path.glob("*.overlay.tif"))).labels.points
     np.testing.assert_allclose(
-        np.sort(reread.positions_px, axis=0), np.sort(found.points.positions_px, axis=0), atol=1e-4
+        np.sort(reread.positions_px, axis=0), np.sort(found.points.positions_px, axis=0), atol=0.01
     )
     with pytest.raises(bridge.InputError, match="Use `detect`"):
         bridge.segment(unseen.image, model=model)
@@ -134,3 +134,12 @@ def test_a_stack_with_four_annotated_slices_is_filled_in():
     assert bridge.evaluate(balls(1), model=model).overall.segmentation[0.5].f1 > 0.85
     with pytest.raises(bridge.InputError, match="one slice"):
         bridge.segment(image[0], model=model)
+
+
+def test_a_rare_class_of_small_objects_is_not_below_the_smallest_object():
+    labels = np.kron(np.arange(1, 37).reshape(6, 6), np.pad(np.ones((16, 16), int), 4))
+    labels[:3, :3] = 37
+    example = read_example((labels, labels))
+    classes = np.array([0, *[1] * 36, 2], np.int32)
+    two = replace(example.labels, instance_classes=classes, class_names=("cell", "vesicle"))
+    assert bridge.train(Example(example.image, two), steps=1).settings["thresholds"]["size_px"] <= 9

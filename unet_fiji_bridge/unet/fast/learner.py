@@ -32,8 +32,7 @@ _ADAM_SHARE_OF_RATE = 0.4
 _WARM_UP_STEPS = 25
 _DECAY_SHARE = 0.7
 _FIXED_STATISTICS_FROM = 0.65
-# The paper drops what is smaller than 95% of the training objects. That is the most that tuning may choose.
-_MIN_SIZE_PERCENTILE, _MIN_SIZE_SHARE = 5, 0.4
+_POINT_CONFIDENCE = 0.4
 
 
 class FastLearner:
@@ -53,11 +52,9 @@ class FastLearner:
         self._patches = Patches(
             maker.for_training(job.data_sets), patch_shape, plan_warp(job, settings.scale, patch_shape)
         )
-        if maker.sizes_px:
-            size_px = _MIN_SIZE_SHARE * float(np.percentile(maker.sizes_px, _MIN_SIZE_PERCENTILE))
-            self._set_thresholds(Thresholds(size_px=size_px))
-        else:
-            self._set_thresholds(Thresholds(confidence=0.4))
+        self._min_sizes_px = _min_sizes_px(maker.sizes_by_class())
+        confidence = _POINT_CONFIDENCE if model.finds == "points" else Thresholds().confidence
+        self._set_thresholds(Thresholds(confidence=confidence, size_px=self._min_sizes_px[0]))
 
         judged = [
             (e, [(f, maker.of(e, f)) for f in annotated_fields(e.labels, model.dims)]) for e in job.validation
@@ -83,7 +80,7 @@ class FastLearner:
         return self._validator.validate(self._predictor())
 
     def tune_thresholds(self) -> None:
-        self._set_thresholds(self._validator.tuned_thresholds(self._predictor()))
+        self._set_thresholds(self._validator.tuned_thresholds(self._predictor(), self._min_sizes_px))
 
     def model(self) -> Model:
         return replace(self._model, settings=self._settings.model_dump(), arrays=weights_of(self.network))
@@ -102,6 +99,18 @@ class FastLearner:
         return partial(
             point_targets, scale=scale, ignore_radius_px=job.options.get("ignore_radius", 0) * scale.zoom[2]
         )
+
+
+def _min_sizes_px(sizes_by_class: Sequence[Sequence[int]]) -> list[float]:
+    """The default for the smallest object, and then what validation may choose instead.
+
+    The paper drops what is smaller than 95% of the training objects. Stray specks among the annotations
+    can make that useless, so shares of the median are tried too. The class of the smallest objects decides.
+    """
+    small, typical = np.min(
+        [np.percentile(sizes, (5, 50)) for sizes in sizes_by_class or [[0]]], axis=0
+    ).tolist()
+    return [*(share * small for share in (0.4, 0, 0.2, 0.7, 1)), 0.1 * typical, 0.25 * typical]
 
 
 def _optimizers(network: Network, rate: float) -> Sequence[torch.optim.Optimizer]:

@@ -68,14 +68,15 @@ class SourceMaker:
         targets = self._targets(example.labels, field, self._model_shape(example.image))
         return self._source(example.image.pixels[field.frame, :, field.z], targets)
 
-    @property
-    def sizes_px(self) -> list[int]:
+    def sizes_by_class(self) -> list[list[int]]:
         """Of the objects in the sources so far."""
-        return self._sizes_px[FIRST_OBJECT:]
+        sizes, classes = np.array(self._sizes_px), np.array(self._classes)
+        return [sizes[classes == index].tolist() for index in np.unique(classes[FIRST_OBJECT:])]
 
     def table(self) -> ObjectTable:
         """Scores count objects and not pixels, so the pixels of small objects weigh more."""
-        relative = np.median(self.sizes_px or [1]) / np.array(self.sizes_px)
+        sizes_px = self._sizes_px[FIRST_OBJECT:]
+        relative = np.median(sizes_px or [1]) / np.array(sizes_px)
         weights = np.concatenate([[0, 1], np.sqrt(relative.clip(0.1, 16))]).astype(np.float32)
         return ObjectTable(
             *(torch.tensor(column, device=self._device) for column in (weights, self._classes))
@@ -121,7 +122,7 @@ class SourceMaker:
         yield from noise_fields(_NOISE_FIELDS, first.channels, tuple(np.minimum(patch_in(first), 512)), rng)
         # Around a point lies an object of unknown size, so only outlines tell what is bare.
         for index in (
-            rng.permutation(len(examples))[:_IMAGES_SEARCHED_FOR_EMPTY_CROPS] if self.sizes_px else ()
+            rng.permutation(len(examples))[:_IMAGES_SEARCHED_FOR_EMPTY_CROPS] if any(self._sizes_px) else ()
         ):
             image, labels = examples[index].image, examples[index].labels
             for field in annotated_fields(labels, dims)[:1]:

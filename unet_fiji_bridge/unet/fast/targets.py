@@ -106,7 +106,7 @@ def _gaps_filled(maps: NDArray[np.float32], ignore: NDArray[np.bool_]) -> NDArra
     annotated = np.flatnonzero(~ignore.all(axis=(-2, -1)))
     if ignore.ndim == 2 or len(annotated) in (0, len(ignore)):
         return maps
-    return maps.take(annotated[np.abs(annotated - np.arange(len(ignore))[:, None]).argmin(axis=1)], axis=1)
+    return maps[:, annotated[np.abs(annotated - np.arange(len(ignore))[:, None]).argmin(axis=1)]]
 
 
 def _on_model_slices(

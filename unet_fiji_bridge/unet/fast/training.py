@@ -44,7 +44,7 @@ def train(job: TrainingJob) -> Model:
 
 
 def _learning_rate(job: TrainingJob) -> float:
-    if job.base is None:
+    if job.base is None or job.base.finds != job.finds:
         return _LEARNING_RATE
     return _FINE_TUNING_RATES["few" if planning.has_few_annotations(job) else "many"]
 

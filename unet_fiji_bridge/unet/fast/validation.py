@@ -27,7 +27,6 @@ from unet_fiji_bridge.values.labels import Example
 _AFFINITIES = (0.3, 0.4, 0.5)
 _OBJECT_CONFIDENCES = (0.5, 0.6, 0.7, 0.75, 0.8, 0.85)
 _POINT_CONFIDENCES = tuple(np.arange(MIN_CONFIDENCE, 0.7, 0.05).round(2).tolist())
-_SIZE_FACTORS = (0, 0.5, 1, 1.5, 2, 2.5)
 _IOUS = (0.5, 0.7)
 
 
@@ -75,7 +74,7 @@ class Validator:
         )
         return validation_of(evaluation, float(np.average(values, weights=weights)))
 
-    def tuned_thresholds(self, predictor: Predictor) -> Thresholds:
+    def tuned_thresholds(self, predictor: Predictor, sizes_px: Sequence[float]) -> Thresholds:
         """For the network that was validated last. The defaults stay unless others do clearly better.
 
         What gains a little on a few validation images can lose much on images with smaller objects.
@@ -89,8 +88,8 @@ class Validator:
             )
             found, true_count = self._candidates(replace(predictor, settings=lenient))
             confidences = _POINT_CONFIDENCES if for_points else _OBJECT_CONFIDENCES
-            for confidence, factor in itertools.product(confidences, _SIZE_FACTORS):
-                trial = Thresholds(affinity=affinity, confidence=confidence, size_px=factor * default.size_px)
+            for confidence, size_px in itertools.product(confidences, sizes_px):
+                trial = Thresholds(affinity=affinity, confidence=confidence, size_px=size_px)
                 kept = (found.confidences >= confidence) & (found.sizes_px >= trial.size_px)
                 hits = found.matched[kept].sum(axis=0)
                 false = (~found.matched[kept & found.counts_if_unmatched]).sum(axis=0)
