@@ -13,6 +13,7 @@ from unet_fiji_bridge.evaluation.comparison import DEFAULT_MATCH_DISTANCE_PX
 from unet_fiji_bridge.evaluation.validation import Validation
 from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.fast.inference import Inference
+from unet_fiji_bridge.unet.fast.lighting import relit
 from unet_fiji_bridge.unet.fast.losses import object_loss, point_loss
 from unet_fiji_bridge.unet.fast.network import Network
 from unet_fiji_bridge.unet.fast.planning import plan_batches, plan_warp
@@ -70,7 +71,7 @@ class FastLearner:
         smooth, ids = self._patches.draw(self._batches.size, rng)
         images, maps = smooth[:, : self._model.channels], smooth[:, self._model.channels :]
         with self._device.autocast():
-            outputs = self.network(self._device.batch(_relit(images)))
+            outputs = self.network(self._device.batch(relit(images)))
         return self._loss(outputs, maps, ids)
 
     def rate(self, step: int, done: float) -> float:
@@ -124,14 +125,3 @@ def _optimizers(network: Network, rate: float) -> Sequence[torch.optim.Optimizer
             named.values(), rate * _ADAM_SHARE_OF_RATE, (0.9, 0.99), weight_decay=0.01, fused=True
         ),
     ]
-
-
-def _relit(images: Tensor) -> Tensor:
-    """Another gain, offset and noise level for each patch and channel."""
-    each = (*images.shape[:2], *[1] * (images.ndim - 2))
-    gain, offset, noise = torch.rand(3, *each, device=images.device).unbind()
-    return (
-        images * torch.exp(0.9 * gain - 0.5)
-        + 0.07 * (offset - 0.5)
-        + 0.04 * noise**3 * torch.randn_like(images)
-    )
