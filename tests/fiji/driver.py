@@ -99,7 +99,7 @@ def dismiss_messages(is_running):
     messages = []
 
     def over():
-        for box in windows("java.awt.Dialog"):
+        for box in waiting_dialogs("java.awt.Dialog"):
             if not box.getTitle().startsWith("UNet"):
                 messages.append(" ".join(_lines_in(box)))
                 box.dispose()
@@ -126,6 +126,13 @@ def windows(class_name="java.awt.Window"):
     return [each for each in shown if each.isShowing() and isinstance(each, JClass(class_name))]
 
 
+def waiting_dialogs(class_name):
+    """A dialog shows a moment before its thread waits for it. Closed in between, it is waited for forever."""
+    shown = windows(class_name)
+    stacks = JClass("java.lang.Thread").getAllStackTraces().values() if shown else ()
+    return shown if any("WaitDispatchSupport" in str(frame) for stack in stacks for frame in stack) else []
+
+
 def window_titles():
     return sorted(str(each.getTitle()) for each in windows("java.awt.Frame"))
 
@@ -133,7 +140,7 @@ def window_titles():
 def open_dialog(command):
     """As from the menu: in a thread of ImageJ's, without options."""
     JClass("ij.IJ").doCommand(command)
-    return until(lambda: windows("ij.gui.GenericDialog"))[0]
+    return until(lambda: waiting_dialogs("ij.gui.GenericDialog"))[0]
 
 
 def use_dialog(command, texts=(), ticks=()):

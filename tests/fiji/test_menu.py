@@ -210,6 +210,13 @@ def is_training():
     return driver.image("U-Net training") is not None
 
 
+def worker_has_stopped():
+    # The macro may still delete an event before Esc reaches it.
+    with suppress(FileNotFoundError):
+        return any("stopped" in path.read_text() for path in jobs_folder().glob("*/[0-9]*.event"))
+    return False
+
+
 def test_escape_stops_a_training_that_can_be_resumed(call, play, pictures, imagej_folder, segment, tmp_path):
     options = f"data=[{pictures / 'annotated'}] output=[{tmp_path / 'm.h5'}]"
     call(begin, run("UNet Train", f"{options} steps=1000000") + 'print("went on");')
@@ -221,7 +228,7 @@ def test_escape_stops_a_training_that_can_be_resumed(call, play, pictures, image
     assert len(running_workers()) > 1
 
     call(driver.press_escape)
-    until(lambda: any("stopped" in path.read_text() for path in jobs_folder().glob("*/*.event")))
+    until(worker_has_stopped)
     assert "went on" not in call(driver.log)
     play(run("UNet Train", f"{options} resume minutes=0.001"))
     assert "Resuming at step" in call(driver.log)

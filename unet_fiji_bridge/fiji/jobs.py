@@ -84,7 +84,8 @@ class Job:
 
     @property
     def has_unread_events(self) -> bool:
-        return any(self.folder.glob("*.event"))
+        # Not the hidden, half-written one that a worker leaves when it dies.
+        return any(self.folder.glob("[0-9]*.event"))
 
     def take(self) -> Request:
         """For the holder of the lock."""
