@@ -1,5 +1,7 @@
 """Training patches as another microscope might have recorded them."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -23,9 +25,8 @@ def _defocused(volumes: Tensor) -> Tensor:
     """Stacks differ most in their sharpness, and in the haze that other slices throw on each."""
     blur, haze = _random_for_each(volumes, 2)
     shape = volumes.shape[2:]
-    coarse = F.adaptive_avg_pool3d(
-        volumes, [-(-n // grain) for n, grain in zip(shape, _HAZE_GRAIN, strict=True)]
-    )  # type: ignore[arg-type]
+    slices, rows, columns = (math.ceil(n / grain) for n, grain in zip(shape, _HAZE_GRAIN, strict=True))
+    coarse = F.adaptive_avg_pool3d(volumes, (slices, rows, columns))
     blurred = F.avg_pool3d(volumes, (1, 3, 3), stride=1, padding=(0, 1, 1), count_include_pad=False)
     veil = 1.5 * haze**2 * F.interpolate(coarse, shape, mode="trilinear")
     return (volumes.lerp(blurred, blur**2) + veil) / (1 + haze**2 / 2)
