@@ -8,11 +8,21 @@ from unet_fiji_bridge.annotations.options import AnnotationOptions
 from unet_fiji_bridge.annotations.sources import Data, Source, read_examples
 from unet_fiji_bridge.annotations.wounds import as_drawn
 from unet_fiji_bridge.commands.options import part_of
+from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.values.labels import Example
 
 
 def listed(data: Data | Source) -> Data:
-    """One source or a list of them. A tuple is one source: an image with its labels."""
+    """One source or a list of them. A tuple is an image with its labels, or a list of each."""
+    match data:
+        case tuple((list(images), list(labels))):
+            if len(images) != len(labels):
+                raise InputError(
+                    f"There are {len(images)} images but {len(labels)} label images. Give one for each."
+                )
+            return list(zip(images, labels, strict=True))
+        case tuple((tuple(), *_)):
+            return list(data)
     return data if isinstance(data, list) else [data]  # type: ignore[list-item]
 
 

@@ -21,8 +21,9 @@ from unet_fiji_bridge.values.model import Model
 from unet_fiji_bridge.values.scaling import common_voxel_size
 
 _LEARNING_RATE = 0.015
-# At the full rate, a minute on a few objects wipes out what the base model knew.
-_FINE_TUNING_RATES = {"few": 0.002, "many": 0.006}
+_FINE_TUNING_RATE = 0.006
+# Any faster, and a minute on a few objects wipes out what the base model knew.
+_GENTLE_RATE = 0.002
 
 
 def train(job: TrainingJob) -> Model:
@@ -44,9 +45,12 @@ def train(job: TrainingJob) -> Model:
 
 
 def _learning_rate(job: TrainingJob) -> float:
-    if job.base is None or job.base.finds != job.finds:
+    base, first = job.base, job.examples[0]
+    if base is None or base.finds != job.finds:
         return _LEARNING_RATE
-    return _FINE_TUNING_RATES["few" if planning.has_few_annotations(job) else "many"]
+    names = set(first.labels.class_names)
+    is_new = first.image.channels > base.channels or (len(names) > 1 and not names <= set(base.class_names))
+    return _FINE_TUNING_RATE if is_new or not planning.has_few_annotations(job) else _GENTLE_RATE
 
 
 def _budget(job: TrainingJob, device: Device) -> Budget:
