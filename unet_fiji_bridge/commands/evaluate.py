@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, Unpack
 from unet_fiji_bridge.annotations.colocalization import colocalized, parse_rule
 from unet_fiji_bridge.annotations.notes import listing
 from unet_fiji_bridge.annotations.sources import Data, Source
-from unet_fiji_bridge.annotations.wounds import as_drawn
-from unet_fiji_bridge.commands.data import read_data
+from unet_fiji_bridge.commands.data import as_meant, read_data
 from unet_fiji_bridge.commands.evaluate_options import EvaluateOptions
 from unet_fiji_bridge.commands.models import Models, model_paths, open_predictor, predict
 from unet_fiji_bridge.commands.options import ModelOptions, checked, part_of
@@ -142,8 +141,7 @@ def _second_set(data: Data | Source, against: Against, given: Mapping[str, Any])
 
 
 def _read_truths(data: Data | Source, given: Mapping[str, Any], known: Sequence[str] = ()) -> list[Example]:
-    truths = as_drawn(read_data(data, given, known), given.get("drawn"))
-    return colocalized(truths, given["colocalize"]) if "colocalize" in given else truths
+    return as_meant(read_data(data, given, known), given)
 
 
 def _with_points(examples: Sequence[Example]) -> list[str]:
