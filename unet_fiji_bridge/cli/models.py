@@ -1,5 +1,6 @@
 """Commands that train and run models."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Unpack
 
@@ -9,7 +10,8 @@ from unet_fiji_bridge.cli.annotations import Output
 from unet_fiji_bridge.commands.options import DetectOptions, SegmentOptions, TrainOptions
 
 Models = Annotated[
-    list[Path], Parameter(alias="-m", help="The model file. Give the option again to combine several.")
+    Sequence[Path],
+    Parameter(alias="-m", help="A model file, or general. Give the option again to combine several."),
 ]
 
 
@@ -48,7 +50,12 @@ def train(
 
 
 def segment(
-    images: list[Path], /, *, model: Models, output: Output, **options: Unpack[SegmentOptions]
+    images: list[Path],
+    /,
+    *,
+    model: Models = (Path("general"),),
+    output: Output,
+    **options: Unpack[SegmentOptions],
 ) -> None:
     """Find objects. Each image gets a label image, an overlay with a ROI for each object, and a table.
 

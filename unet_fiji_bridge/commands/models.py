@@ -23,9 +23,13 @@ from unet_fiji_bridge.values.model import Model
 ModelSource = PathLike | Model
 Models = ModelSource | Sequence[ModelSource]
 
+GENERAL = "general"
+"""The name of the model that ships in the package. Every model file's name has a suffix, so none hides it."""
+SHIPPED_MODELS = Path(__file__).parents[1] / "models"
+
 
 def open_model(source: ModelSource, weights: PathLike | None = None) -> Model:
-    return _open_models([source], weights)[0]
+    return _open_models(_listed(source), weights)[0]
 
 
 def open_predictor(models: Models, options: Mapping[str, Any], as_points: bool = False) -> Predictor:
@@ -74,7 +78,7 @@ def _listed(models: Models) -> Sequence[ModelSource]:
     listed = [models] if isinstance(models, str | os.PathLike | Model) else models
     if not listed:
         raise InputError("No model was given. Name one with --model; `unet-fiji train` makes one.")
-    return listed
+    return [SHIPPED_MODELS / "general.h5" if str(source).lower() == GENERAL else source for source in listed]
 
 
 def _open_models(sources: Sequence[ModelSource], weights: PathLike | None) -> tuple[Model, ...]:

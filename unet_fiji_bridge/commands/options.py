@@ -54,12 +54,14 @@ class ModelOptions(DeviceOptions, total=False):
         average: Average over four mirrorings or quarter turns: a little better, four times as slow.
         combine: How several models act together. An intersection keeps what all of them find.
         min_size: The smallest object, in pixels or voxels. By default what the training chose.
+        diameter: Of a typical object, in pixels. By default the general model measures it in each image.
     """
 
     weights: Path | None
     average: Literal["none", "mirror", "rotate"] | None
     combine: Literal["mean", "intersection"] | None
     min_size: float | None
+    diameter: float | None
 
 
 @documented_with(ModelOptions, ImageOptions)

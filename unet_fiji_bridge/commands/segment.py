@@ -6,7 +6,7 @@ from typing import Unpack
 from unet_fiji_bridge.annotations.options import ImageOptions
 from unet_fiji_bridge.annotations.sources import open_image
 from unet_fiji_bridge.commands.batches import Images, Input, each_answer, input_files, inputs_of, is_one_image
-from unet_fiji_bridge.commands.models import Models, model_paths, open_predictor, predict
+from unet_fiji_bridge.commands.models import GENERAL, Models, model_paths, open_predictor, predict
 from unet_fiji_bridge.commands.options import SegmentOptions, checked, part_of
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, refuse_overwriting
@@ -15,7 +15,11 @@ from unet_fiji_bridge.results.result import Result, output_paths
 
 
 def segment(
-    images: Images, output: PathLike | None = None, *, model: Models, **options: Unpack[SegmentOptions]
+    images: Images,
+    output: PathLike | None = None,
+    *,
+    model: Models = GENERAL,
+    **options: Unpack[SegmentOptions],
 ) -> Result | list[Result]:
     """Segment a file or an array, or each in a folder or a list, which gives a list.
 
@@ -28,7 +32,11 @@ def segment(
 
 
 def segment_each(
-    images: Images, output: PathLike | None = None, *, model: Models, **options: Unpack[SegmentOptions]
+    images: Images,
+    output: PathLike | None = None,
+    *,
+    model: Models = GENERAL,
+    **options: Unpack[SegmentOptions],
 ) -> Iterator[Result]:
     """As `segment`, with one image in memory at a time."""
     given, inputs = checked(options, SegmentOptions), inputs_of(images)

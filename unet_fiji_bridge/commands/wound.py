@@ -11,7 +11,7 @@ from unet_fiji_bridge.annotations.options import ImageOptions
 from unet_fiji_bridge.annotations.sources import open_image
 from unet_fiji_bridge.annotations.wounds import Drawn, drawn_in
 from unet_fiji_bridge.commands.batches import Images, Input, input_files, inputs_of
-from unet_fiji_bridge.commands.models import Models, model_paths, open_predictor, predict
+from unet_fiji_bridge.commands.models import SHIPPED_MODELS, Models, model_paths, open_predictor, predict
 from unet_fiji_bridge.commands.options import checked, part_of
 from unet_fiji_bridge.commands.wound_options import WoundOptions
 from unet_fiji_bridge.errors import InputError
@@ -30,7 +30,7 @@ from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.model import Model
 from unet_fiji_bridge.values.roi import Roi
 
-SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "wound.h5"
+SHIPPED_MODEL = SHIPPED_MODELS / "wound.h5"
 
 
 @dataclass

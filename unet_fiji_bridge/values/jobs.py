@@ -65,4 +65,6 @@ class PredictionSettings:
     combine: Combining = "mean"
     min_size: float | None = None
     """In the image's own pixels or voxels. None leaves it to the model."""
+    diameter: float | None = None
+    """Of a typical object, in the image's own pixels. None leaves the scale to the model."""
     probabilities: bool = False

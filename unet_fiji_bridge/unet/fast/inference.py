@@ -1,6 +1,6 @@
 """Running networks over a field, tile by tile."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from torch import Tensor
 from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.fast.affinities import undo_symmetry
 from unet_fiji_bridge.unet.fast.network import Network, Outputs
-from unet_fiji_bridge.unet.fast.normalization import normalization_of
+from unet_fiji_bridge.unet.fast.normalization import Normalization, normalization_of
 from unet_fiji_bridge.unet.resampling import resample
 from unet_fiji_bridge.unet.symmetries import IDENTITY, Symmetry
 from unet_fiji_bridge.unet.tiling import Shape, Tile, Tiling, read_window, round_up, shifted
@@ -36,8 +36,13 @@ class Inference:
 
     def tiles(self, pixels: NDArray[Any], shape: Shape) -> Iterator[tuple[Tile, Outputs]]:
         """The outputs for a (C, [Z,] Y, X) field, normalised and rescaled to `shape`."""
-        normalization = normalization_of(pixels)
-        for tile in self._tiles(shape):
+        return self.outputs(pixels, shape, normalization_of(pixels), self.plan(shape))
+
+    def outputs(
+        self, pixels: NDArray[Any], shape: Shape, normalization: Normalization, tiles: Iterable[Tile]
+    ) -> Iterator[tuple[Tile, Outputs]]:
+        """For some tiles of the field's `plan`. Only the pixels in their windows are read."""
+        for tile in tiles:
             window = read_window(
                 lambda box: resample(pixels, shape, box, normalization), shape, tile.window, "constant"
             )
@@ -47,7 +52,7 @@ class Inference:
                 outputs = _mean(each) if self.combine == "mean" else _intersection(each)
             yield tile, outputs
 
-    def _tiles(self, shape: Shape) -> Iterator[Tile]:
+    def plan(self, shape: Shape) -> Iterator[Tile]:
         rim = _RIM_PX[-len(shape) :]
         with_rim = tuple(length + 2 * width for length, width in zip(shape, rim, strict=True))
         for tile in self._tiling().tiles(with_rim, self.window_voxels or self._fitting_voxels(len(shape))):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from unet_fiji_bridge.unet.fast.inference import Inference
 from unet_fiji_bridge.unet.fast.network import Network, Outputs
 from unet_fiji_bridge.unet.fast.objects import ObjectMaps
 from unet_fiji_bridge.unet.fast.peaks import Peaks, find_peaks
-from unet_fiji_bridge.unet.fast.settings import Settings, settings_of
+from unet_fiji_bridge.unet.fast.settings import Scale, Settings, settings_of
+from unet_fiji_bridge.unet.fast.sizing import scale_for
 from unet_fiji_bridge.unet.fields import Field, fields_of
 from unet_fiji_bridge.unet.symmetries import SYMMETRIES
 from unet_fiji_bridge.unet.tiling import Shape, Tile
@@ -48,7 +49,16 @@ class Predictor:
         factors = calibration_factors(image, self.model.voxel_size_um, self.model.dims)
         if max(abs(math.log(factor)) for factor in factors) > 0.1:
             say(f"{image.name}: rescaled by {factors[-1]:.3g} in x to the pixel size of the model.")
-        return self.result(image, self._decoded_fields(image))
+        fitted = self.fitted_to(image)
+        return fitted.result(image, fitted._decoded_fields(image))
+
+    def fitted_to(self, image: Image) -> "Predictor":
+        """At the scale that suits the objects in `image`. That is settled once, for all its fields."""
+        return self.at_scale(scale_for(image, self))
+
+    def at_scale(self, scale: Scale) -> "Predictor":
+        settings = self.settings.model_copy(update={"scale": scale})
+        return replace(self, settings=settings, asked=replace(self.asked, diameter=None))
 
     def model_shape(self, image: Image) -> Shape:
         return model_shape(image, self.model, self.settings)

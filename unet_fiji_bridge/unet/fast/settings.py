@@ -37,6 +37,10 @@ class Scale(BaseModel, frozen=True):
     """The distance between the model's slices, in its xy pixels."""
     point_radius_px: _Positive = 5
     """The radius of the bump that stands for a point with no close neighbour, in model pixels."""
+    diameter_px: _Positive | None = None
+    """Of the typical training object, in model pixels: that of a disk as large as its widest slice."""
+    adapts: bool = False
+    """Each image gets the zoom that suits its own objects, and `zoom` is only the first guess."""
 
 
 class Thresholds(BaseModel, frozen=True):
