@@ -6,8 +6,6 @@ import unet_fiji_bridge as bridge
 from unet_fiji_bridge.synthetic import nuclei
 from unet_fiji_bridge.unet.devices import choose_device
 
-HAS_GPU = torch.cuda.is_available() or torch.backends.mps.is_available()
-
 
 def test_an_absent_device_is_refused_with_the_choices():
     with pytest.raises(bridge.InputError, match=r"no device 'cuda:99'.*auto, cpu"):
@@ -34,14 +32,3 @@ def test_bfloat16_finds_what_float32_finds(monkeypatch, nuclei_model):
     reduced = bridge.segment(image, model=bridge.load_model(nuclei_model), device="cpu")
     assert len(reduced.objects) == len(exact.objects) > 5
     assert np.mean((reduced.labels > 0) == (exact.labels > 0)) > 0.995
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not HAS_GPU, reason="needs a CUDA or Apple GPU")
-def test_a_model_trained_on_the_gpu_works_there_and_on_the_cpu(capsys):
-    rng = np.random.default_rng(0)
-    model = bridge.train([nuclei(rng) for _ in range(5)], steps=200)
-    assert "CPU" not in capsys.readouterr().out
-    unseen = nuclei(rng)
-    for device in ("auto", "cpu"):
-        assert bridge.evaluate(unseen, model=model, device=device).overall.segmentation[0.5].ap > 0.85

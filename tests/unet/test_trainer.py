@@ -5,7 +5,7 @@ import torch
 
 from unet_fiji_bridge import InputError
 from unet_fiji_bridge.evaluation.validation import Validation
-from unet_fiji_bridge.unet.trainer import Trainer, new_state
+from unet_fiji_bridge.unet.trainer import Trainer, backpropagated, new_state
 from unet_fiji_bridge.values.jobs import Budget, TrainingJob
 
 
@@ -18,8 +18,8 @@ class Counter:
         self.optimizers = [torch.optim.SGD(self.network.parameters(), lr=1)]
         self.scores, self.slope = scores, slope
 
-    def loss(self, rng, done):
-        return self.slope * self.network.weight.sum()
+    def learn(self, rng, done):
+        return backpropagated(self.slope * self.network.weight.sum())
 
     def rate(self, step, done):
         return 1

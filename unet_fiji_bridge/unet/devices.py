@@ -1,8 +1,8 @@
 """Choosing where a network runs, and in which number format and memory layout."""
 
-import re
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -31,8 +31,19 @@ class Device:
     def is_cuda(self) -> bool:
         return self.where.type == "cuda"
 
+    @property
+    def free_bytes(self) -> int:
+        """Of a CUDA device, with what torch holds in reserve."""
+        unused = torch.cuda.memory_reserved(self.where) - torch.cuda.memory_allocated(self.where)
+        return torch.cuda.mem_get_info(self.where)[0] + unused
+
     def autocast(self) -> AbstractContextManager[object]:
-        return nullcontext() if self.dtype == torch.float32 else torch.autocast(self.where.type, self.dtype)
+        return self.exactly() if self.dtype == torch.float32 else torch.autocast(self.where.type, self.dtype)
+
+    def exactly(self) -> AbstractContextManager[object]:
+        """Left to itself, cuDNN rounds float32 to ten bits."""
+        exact = self.is_cuda and self.dtype == torch.float32
+        return torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if exact else nullcontext()
 
     def place(self, network: _Network) -> _Network:
         network.to(self.where)
@@ -52,9 +63,15 @@ def choose_device(name: str = "auto", precision: Precision = "auto", dims: int =
     return Device(where, torch.bfloat16 if reduced else torch.float32)
 
 
+@cache
+def side_stream(where: torch.device, purpose: str) -> torch.cuda.Stream:
+    """One for each purpose, since every stream keeps memory of its own."""
+    return torch.cuda.Stream(where)  # type: ignore[no-untyped-call]
+
+
 def _best_device(dims: int) -> torch.device:
     if torch.cuda.is_available():
-        return torch.device("cuda")
+        return torch.device("cuda:0")
     # MPS lacks 3D pooling and resampling in several of the torch releases that we support.
     return torch.device("mps" if dims == 2 and torch.backends.mps.is_available() else "cpu")
 
@@ -62,9 +79,10 @@ def _best_device(dims: int) -> torch.device:
 def _named_device(name: str) -> torch.device:
     present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     present += ["mps"] if torch.backends.mps.is_available() else []
-    if re.sub("^cuda$", "cuda:0", name) not in present:
+    indexed = "cuda:0" if name == "cuda" else name
+    if indexed not in present:
         raise InputError(f"This computer has no device {name!r}. Choose from auto, {', '.join(present)}.")
-    return torch.device(name)
+    return torch.device(indexed)
 
 
 def _has_bfloat16(where: torch.device) -> bool:

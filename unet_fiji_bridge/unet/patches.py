@@ -80,7 +80,9 @@ class Warp:
             tilt = Rotation.from_euler("yz", [rng.uniform(*span) for span in self.tilt_deg], degrees=True)
             spacing = np.array([self.z_spacing_px, 1, 1])
             matrix = (tilt.as_matrix() * spacing / spacing[:, None]) @ matrix
-        return matrix * np.where(self.mirror, rng.choice([-1, 1], dims), 1) if self.mirror else matrix
+        return (
+            matrix * np.where(self.mirror, 2 * rng.integers(2, size=dims) - 1, 1) if self.mirror else matrix
+        )
 
 
 class Patches:
@@ -96,7 +98,7 @@ class Patches:
         """The smooth and the discrete maps of `count` patches."""
         sources = [self._sources[index] for index in rng.choice(len(self._sources), count, p=self._chances)]
         placements = np.array([self._placement(source, rng) for source in sources], np.float32)
-        affine = torch.from_numpy(placements).to(self._device)
+        affine = self._on_device(placements)
         offsets = self._offsets.flatten(0, -2)
         if self._warp.elastic:
             offsets = offsets + self._displacements(self._warp.elastic, count, rng)
@@ -107,19 +109,27 @@ class Patches:
             _sample([source.discrete for source in sources], grids, "nearest", self._warp.outside),
         )
 
+    def _on_device(self, values: NDArray[np.float32]) -> Tensor:
+        """CUDA takes its own copy at once, so the next batch is drawn while it still works on the last."""
+        return torch.from_numpy(values).to(self._device, non_blocking=self._device.type == "cuda")
+
     def _displacements(self, elastic: Elastic, count: int, rng: np.random.Generator) -> Tensor:
         """(count, pixels, dims)"""
-        bases = [_spline_basis(*axis) for axis in zip(self._shape.tolist(), elastic.spacing_px, strict=True)]
+        axes = zip(self._shape.tolist(), elastic.spacing_px, strict=True)
+        bases = [_spline_basis(*axis, self._device) for axis in axes]
         knots = rng.normal(0, elastic.sigma_px, (count, *(basis.shape[1] for basis in bases), len(bases)))
-        field = torch.from_numpy(knots).float().to(self._device)
+        field = self._on_device(knots.astype(np.float32))
         for axis, basis in enumerate(bases, 1):
-            field = torch.tensordot(basis.to(self._device), field, ([1], [axis])).movedim(0, axis)
+            field = torch.tensordot(basis, field, ([1], [axis])).movedim(0, axis)
         return field.flatten(1, -2)
 
     def _placement(self, source: Source, rng: np.random.Generator) -> NDArray[np.float64]:
         """A matrix and, in the last row, a shift that take patch offsets to `grid_sample`'s coordinates."""
         size = np.array(source.smooth.shape[1:])
-        centre = rng.choice(source.centres_px) + rng.uniform(-1, 1, len(size)) * self._warp.jitter_px
+        centre = (
+            source.centres_px[rng.integers(len(source.centres_px))]
+            + rng.uniform(-1, 1, len(size)) * self._warp.jitter_px
+        )
         inset = np.minimum(self._shape * (0.5 - self._warp.overhang), size / 2)
         corner = np.round(np.clip(centre, inset - 0.5, size - 0.5 - inset) - (self._shape - 1) / 2)
         # With a whole-numbered corner, patch slices fall on the field's own and are never blended.
@@ -129,10 +139,11 @@ class Patches:
 
 
 @cache
-def _spline_basis(length: int, spacing_px: float) -> Tensor:
+def _spline_basis(length: int, spacing_px: float, device: torch.device) -> Tensor:
     """(pixels, coefficients)"""
     knots = np.arange(-3.0, length // spacing_px + 5)
-    return torch.from_numpy(BSpline.design_matrix(np.arange(length) / spacing_px, knots, 3).toarray()).float()
+    basis = BSpline.design_matrix(np.arange(length) / spacing_px, knots, 3).toarray()
+    return torch.from_numpy(basis).float().to(device)
 
 
 def _sample(fields: Sequence[Tensor], grids: Tensor, mode: str, outside: str) -> Tensor:

@@ -38,8 +38,8 @@ class Fitter(Protocol):
     @property
     def optimizers(self) -> Sequence[torch.optim.Optimizer]: ...
 
-    def loss(self, rng: np.random.Generator, done: float) -> Tensor:
-        """Of a new batch."""
+    def learn(self, rng: np.random.Generator, done: float) -> Tensor:
+        """Add the gradients of a new batch, and return its loss."""
 
     def rate(self, step: int, done: float) -> float:
         """The factor on the optimisers' learning rates."""
@@ -188,13 +188,18 @@ def take_step(fitter: Fitter, seed: int, step: int, done: float) -> Tensor:
     rng = np.random.default_rng([seed, step])
     seed_torch(int(rng.integers(2**32)), next(fitter.network.parameters()).device)
     fitter.network.train()
-    fitter.network.zero_grad()
-    loss = fitter.loss(rng, done)
-    torch.autograd.backward(loss)
+    for optimizer in fitter.optimizers:
+        optimizer.zero_grad(set_to_none=False)
+    loss = fitter.learn(rng, done)
     for optimizer in fitter.optimizers:
         for group in optimizer.param_groups:
             group["lr"] = group.setdefault("full_lr", group["lr"]) * fitter.rate(step, done)
         optimizer.step()
+    return loss
+
+
+def backpropagated(loss: Tensor) -> Tensor:
+    torch.autograd.backward(loss)
     return loss.detach()
 
 
@@ -202,5 +207,7 @@ def seed_torch(seed: int, device: torch.device) -> None:
     """`torch.manual_seed` queues a call for every absent GPU backend, which is too slow for every step."""
     if device.type == "cpu":
         torch.default_generator.manual_seed(seed)
+    elif device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
     else:
         torch.manual_seed(seed)

@@ -1,17 +1,19 @@
 """From scores on the model's grid to objects or points on the image's."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy import ndimage, special
 from skimage import measure
 
 from unet_fiji_bridge.unet.classic.rescaling import Rescaling
 from unet_fiji_bridge.unet.fields import Field
-from unet_fiji_bridge.unet.tiling import blocks
+from unet_fiji_bridge.unet.tiling import Box, blocks
 from unet_fiji_bridge.values.objects import FoundObject
 
 _BLOCK_PIXELS = 2**19
@@ -48,17 +50,24 @@ class Components:
     def of(cls, scores: NDArray[np.float32]) -> Self:
         shape = scores.shape[1:]
         class_map = np.empty(shape, np.min_scalar_type(len(scores)))
-        for box in blocks(shape, _BLOCK_PIXELS):
+
+        def classify(box: Box) -> None:
             class_map[box] = scores[:, *box].argmax(axis=0)
-        labels, classes = connected_pieces(class_map)
-        sums = np.zeros((2 + len(shape), len(classes)))
-        for box in blocks(shape, _BLOCK_PIXELS):
-            inside = labels[box] > 0
-            owners, probability = labels[box][inside], special.softmax(scores[:, *box][:, inside], 0).max(0)
-            moments = [
-                probability * (at + part.start) for at, part in zip(inside.nonzero(), box, strict=True)
-            ]
-            sums += [np.bincount(owners, values, len(classes)) for values in (None, probability, *moments)]
+
+        def sum_up(box: Box) -> tuple[NDArray[np.int32], list[NDArray[np.float64]]]:
+            inside = labels[box].nonzero()
+            present, owners = np.unique(labels[box][inside], return_inverse=True)
+            probability = special.softmax([logits[box][inside] for logits in scores], 0).max(0)
+            moments = [probability * (at + part.start) for at, part in zip(inside, box, strict=True)]
+            return present, [np.bincount(owners, values) for values in (None, probability, *moments)]
+
+        boxes = blocks(shape, _BLOCK_PIXELS)
+        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+            list(threads.map(classify, boxes))
+            labels, classes = connected_pieces(class_map)
+            sums = np.zeros((2 + len(shape), len(classes)))
+            for present, part in threads.map(sum_up, boxes):
+                sums[:, present] += part
         sums[:, 0] = 1
         return cls(scores, labels, classes, sums[0], sums[1] / sums[0], (sums[2:] / sums[1]).T)
 
@@ -105,6 +114,10 @@ class Components:
 
 def connected_pieces(class_map: NDArray[np.integer]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """A label image, and the class of each label."""
+    if class_map.max() <= 1:
+        # Several times faster than the general way, and in half the memory.
+        labels, count = ndimage.label(class_map)
+        return labels, np.arange(count + 1, dtype=np.int32).clip(max=1)
     labels, count = measure.label(class_map, connectivity=1, return_num=True)
     classes = np.zeros(count + 1, np.int32)
     classes[labels] = class_map

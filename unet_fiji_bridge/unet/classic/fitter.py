@@ -16,6 +16,7 @@ from unet_fiji_bridge.unet.classic.solver import optimizer_of, rate_factor
 from unet_fiji_bridge.unet.classic.targets import Targets
 from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.patches import Patches, Source
+from unet_fiji_bridge.unet.trainer import backpropagated
 
 _CENTRES = 2**13
 
@@ -42,6 +43,9 @@ class ClassicFitter:
             scores = self.network(self.device.batch(images))
         classes, weights = centre_crop(truth, scores.shape[2:]).unbind(dim=1)
         return weighted_loss(scores, classes, weights)
+
+    def learn(self, rng: np.random.Generator, done: float) -> Tensor:
+        return backpropagated(self.loss(rng, done))
 
     def rate(self, step: int, done: float) -> float:
         return rate_factor(self._solver, step)

@@ -19,7 +19,7 @@ def network_inputs(
     said = False
     for frame, part in fields_of(image.grid, settings.dims) if fields is None else fields:
         pixels = np.array(image.pixels[frame, :, part], np.float32)
-        if _replace_non_finite(pixels) and not said:
+        if image.pixels.dtype.kind == "f" and _replace_non_finite(pixels) and not said:
             say(f"{image.name} has NaN or infinite pixels. They count as its darkest or brightest value.")
             said = True
         yield normalize(rescaling.linear(pixels, antialias=settings.antialias), settings.normalization)
@@ -40,7 +40,10 @@ def normalize(pixels: NDArray[np.float32], kind: Normalization) -> NDArray[np.fl
             offset, spread = float(pixels.mean(dtype=np.float64)), float(pixels.std(dtype=np.float64))
         case "unit-norm":
             offset, spread = 0.0, float(np.sqrt(np.square(pixels, dtype=np.float64).sum(axis=0).max()))
-    return (pixels - np.float32(offset)) / np.float32(spread) if spread else np.zeros_like(pixels)
+    if not spread:
+        return np.zeros_like(pixels)
+    centred = pixels - np.float32(offset)
+    return np.divide(centred, np.float32(spread), out=centred)
 
 
 def _replace_non_finite(pixels: NDArray[np.float32]) -> bool:

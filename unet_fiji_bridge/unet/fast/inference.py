@@ -12,9 +12,10 @@ from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.fast.affinities import undo_symmetry
 from unet_fiji_bridge.unet.fast.network import Network, Outputs
 from unet_fiji_bridge.unet.fast.normalization import Normalization, normalization_of
+from unet_fiji_bridge.unet.pipeline import Pipeline
 from unet_fiji_bridge.unet.resampling import resample
 from unet_fiji_bridge.unet.symmetries import IDENTITY, Symmetry
-from unet_fiji_bridge.unet.tiling import Shape, Tile, Tiling, read_window, round_up, shifted
+from unet_fiji_bridge.unet.tiling import Box, Shape, Tile, Tiling, read_window, round_up, shifted
 from unet_fiji_bridge.values.jobs import Combining
 
 # In 2D, one feature map of such a window fits a CPU's last-level cache. In 3D the margins decide.
@@ -42,15 +43,14 @@ class Inference:
         self, pixels: NDArray[Any], shape: Shape, normalization: Normalization, tiles: Iterable[Tile]
     ) -> Iterator[tuple[Tile, Outputs]]:
         """For some tiles of the field's `plan`. Only the pixels in their windows are read."""
-        for tile in tiles:
-            window = read_window(
-                lambda box: resample(pixels, shape, box, normalization), shape, tile.window, "constant"
+
+        def read(window: Box) -> Tensor:
+            values = read_window(
+                lambda box: resample(pixels, shape, box, normalization), shape, window, "constant"
             )
-            with torch.inference_mode(), self.device.autocast():
-                images = self.device.batch(torch.from_numpy(window)[None])
-                each = [_mean([_turned(net, images, s) for s in self.symmetries]) for net in self.networks]
-                outputs = _mean(each) if self.combine == "mean" else _intersection(each)
-            yield tile, outputs
+            return self.device.batch(torch.from_numpy(values)[None])
+
+        return Pipeline(self.device, self._tiling(), read, self._run)(tiles)
 
     def plan(self, shape: Shape) -> Iterator[Tile]:
         rim = _RIM_PX[-len(shape) :]
@@ -63,6 +63,11 @@ class Inference:
             if all(part.start < part.stop for part in kept):
                 yield Tile(window, kept)
 
+    def _run(self, images: Tensor) -> Outputs:
+        with torch.inference_mode(), self.device.autocast():
+            each = [_mean([_turned(net, images, s) for s in self.symmetries]) for net in self.networks]
+            return _mean(each) if self.combine == "mean" else _intersection(each)
+
     def _tiling(self) -> Tiling:
         tilings = [network.tiling for network in self.networks]
         step = tuple(map(max, zip(*(tiling.step for tiling in tilings), strict=True)))
@@ -72,9 +77,8 @@ class Inference:
     def _fitting_voxels(self, dims: int) -> int:
         if not self.device.is_cuda:
             return _CPU_WINDOW_VOXELS[dims]
-        free_bytes, _ = torch.cuda.mem_get_info(self.device.where)
         width = max(network.head.in_channels for network in self.networks)
-        return min(free_bytes // (_GPU_BYTES_PER_VOXEL_AND_CHANNEL * width), 2**25)
+        return min(self.device.free_bytes // (_GPU_BYTES_PER_VOXEL_AND_CHANNEL * width), 2**25)
 
 
 def _turned(network: Network, images: Tensor, symmetry: Symmetry) -> Outputs:

@@ -25,6 +25,8 @@ from unet_fiji_bridge.unet.fast.validation import Validator
 from unet_fiji_bridge.unet.fields import annotated_fields
 from unet_fiji_bridge.unet.muon import Muon
 from unet_fiji_bridge.unet.patches import Patches
+from unet_fiji_bridge.unet.replay import Replayed
+from unet_fiji_bridge.unet.trainer import backpropagated
 from unet_fiji_bridge.unet.weights import weights_of
 from unet_fiji_bridge.values.jobs import TrainingJob
 from unet_fiji_bridge.values.model import Model
@@ -64,15 +66,12 @@ class FastLearner:
         self._validator = Validator(
             judged, self._loss, job.options.get("match_distance", DEFAULT_MATCH_DISTANCE_PX)
         )
+        self._learn_by_mode = {training: Replayed(self._learn_from) for training in (True, False)}
 
-    def loss(self, rng: np.random.Generator, done: float) -> Tensor:
+    def learn(self, rng: np.random.Generator, done: float) -> Tensor:
         # The statistics of a few 3D patches vary so much that the network must get used to fixed ones.
         self.network.train(self._model.dims == 2 or done < _FIXED_STATISTICS_FROM)
-        smooth, ids = self._patches.draw(self._batches.size, rng)
-        images, maps = smooth[:, : self._model.channels], smooth[:, self._model.channels :]
-        with self._device.autocast():
-            outputs = self.network(self._device.batch(relit(images)))
-        return self._loss(outputs, maps, ids)
+        return self._learn_by_mode[self.network.training](*self._patches.draw(self._batches.size, rng))
 
     def rate(self, step: int, done: float) -> float:
         return min((step + 1) / _WARM_UP_STEPS, 1, (1 - done) / _DECAY_SHARE)
@@ -85,6 +84,12 @@ class FastLearner:
 
     def model(self) -> Model:
         return replace(self._model, settings=self._settings.model_dump(), arrays=weights_of(self.network))
+
+    def _learn_from(self, smooth: Tensor, ids: Tensor) -> Tensor:
+        images, maps = smooth[:, : self._model.channels], smooth[:, self._model.channels :]
+        with self._device.autocast():
+            outputs = self.network(self._device.batch(relit(images)))
+        return backpropagated(self._loss(outputs, maps, ids))
 
     def _predictor(self) -> Predictor:
         inference = Inference([self._device.place(self.network.folded())], self._device)
