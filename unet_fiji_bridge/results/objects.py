@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.labels import Labels
 from unet_fiji_bridge.values.objects import FoundObject
 
@@ -24,7 +25,4 @@ def objects_of(labels: Labels) -> list[FoundObject]:
 
 def paint_objects(objects: Sequence[FoundObject], grid: tuple[int, int, int, int]) -> NDArray[np.int32]:
     """(T, Z, Y, X), where object n has the value n."""
-    instances = np.zeros(grid, np.int32)
-    for value, found in enumerate(objects, 1):
-        instances[found.frame][found.box][found.mask] = value
-    return instances
+    return Labelling.of(objects, grid).painted()

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from unet_fiji_bridge.values.boxes import Box
 from unet_fiji_bridge.values.labels import Labels
 
 
@@ -14,6 +15,11 @@ class Field(NamedTuple):
     @property
     def first_slice(self) -> int:
         return self.z if isinstance(self.z, int) else 0
+
+    def on_grid(self, box: Box) -> Box:
+        """A box of the field as (T, Z, Y, X)."""
+        plane = (slice(self.frame, self.frame + 1), slice(self.first_slice, self.first_slice + 1))
+        return (*plane[: 4 - len(box)], *box)
 
 
 def fields_of(grid: tuple[int, ...], dims: int) -> list[Field]:

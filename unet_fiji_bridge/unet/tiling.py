@@ -9,8 +9,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Box = tuple[slice, ...]
-Shape = tuple[int, ...]
+from unet_fiji_bridge.values.boxes import Box as Box
+from unet_fiji_bridge.values.boxes import Shape as Shape
+from unet_fiji_bridge.values.boxes import relative
+from unet_fiji_bridge.values.boxes import shifted as shifted
+from unet_fiji_bridge.values.boxes import whole as whole
 
 
 class Tile(NamedTuple):
@@ -21,7 +24,7 @@ class Tile(NamedTuple):
 
     @property
     def kept_in_window(self) -> Box:
-        return shifted(self.kept, [-part.start for part in self.window])
+        return relative(self.kept, self.window)
 
 
 @dataclass(frozen=True)
@@ -109,17 +112,9 @@ def blocks(shape: Shape, max_voxels: int) -> list[Box]:
     return [tile.kept for tile in Tiling((1,) * len(shape), (0,) * len(shape)).tiles(shape, max_voxels)]
 
 
-def whole(shape: Sequence[int]) -> Box:
-    return tuple(slice(0, length) for length in shape)
-
-
 def last_axes(box: Iterable[slice]) -> tuple[Any, ...]:
     """An index that cuts `box` from an array's last axes."""
     return (..., *box)
-
-
-def shifted(box: Box, by: Sequence[int]) -> Box:
-    return tuple(slice(part.start + shift, part.stop + shift) for part, shift in zip(box, by, strict=True))
 
 
 def coarsened(box: Box, stride: Shape) -> Box:

@@ -5,7 +5,6 @@ from scipy.cluster import hierarchy
 from skimage import draw
 
 from unet_fiji_bridge.annotations.sources import read_example
-from unet_fiji_bridge.results.objects import paint_objects
 from unet_fiji_bridge.synthetic import nuclei
 from unet_fiji_bridge.unet.fast.affinities import partners
 from unet_fiji_bridge.unet.fast.cells import cells_of
@@ -43,7 +42,8 @@ def tiles_of(outputs, shape, max_voxels):
 def decoded(outputs, shape, max_voxels=10**9):
     model_shape = outputs.foreground.shape[2:]
     maps = ObjectMaps.collect(tiles_of(outputs, model_shape, max_voxels), model_shape, 1)
-    return paint_objects(maps.objects(0.5, Field(0, 0), shape), (1, *(1, *shape)[-3:])).reshape(shape)
+    objects = maps.objects(0.5, Field(0, 0), (1, *(1, *shape)[-3:]))
+    return objects.in_reading_order(objects.extents.sizes_px > 0).painted().reshape(shape)
 
 
 def assert_same_objects(found, labels, min_iou):
@@ -111,7 +111,7 @@ def test_merging_is_average_linkage_as_scipy_has_it(seed):
     first, second = np.triu_indices(30, 1)
     affinities = np.random.default_rng(seed).random(len(first))
     contacts = Contacts(first + 1, second + 1, affinities, np.ones(len(first)))
-    ours = merge(Fragments(None, np.arange(31), contacts), 0.6)[1:]
+    ours = merge(Fragments(np.arange(31), contacts), 0.6)[1:]
     theirs = hierarchy.fcluster(hierarchy.average(1 - affinities), 0.4, "distance")
     np.testing.assert_array_equal(ours[:, None] == ours, theirs[:, None] == theirs)
 

@@ -37,8 +37,8 @@ def normalization_of(pixels: NDArray[Any]) -> Normalization:
     *shape, width = pixels.shape[1:]
     count = math.prod(shape)
     rows = np.linspace(0, count - 1, min(count, max(_SAMPLE_PIXELS // width, 64))).round().astype(int)
-    in_all_channels: tuple[Any, ...] = (slice(None), *np.unravel_index(rows, shape))
-    sample = pixels[in_all_channels].astype(np.float64)
+    places = np.transpose(np.unravel_index(rows, shape)).tolist()
+    sample = np.stack([np.asarray(pixels[:, *place]) for place in places], axis=1, dtype=np.float64)
     medians, ranges = np.transpose([_median_and_range(channel) for channel in sample])
     return Normalization(medians, ranges)
 

@@ -1,90 +1,188 @@
-"""Decoding a field's network outputs into objects."""
+"""Decoding a field's network outputs into objects.
 
-from collections.abc import Iterable
+1. `shelve_tile` cuts one tile's outputs into pieces, and needs no other tile.
+2. Each tile's pieces are linked to those of its neighbours.
+3. All links are merged into objects. Only this small step sees the whole field.
+4. Each block of the image is rendered into runs.
+
+Small and large images take the same steps. They differ in the shelf, and in who runs steps 1, 2 and 4.
+"""
+
+import secrets
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
-from unet_fiji_bridge.unet.fast.cells import cell_grid, cell_shape, cell_tile, cells_in_field, cells_of
-from unet_fiji_bridge.unet.fast.fragments import FragmentFinder, Fragments
+from unet_fiji_bridge.shelves import MemoryShelf, Shelf
+from unet_fiji_bridge.unet.fast.cells import cell_shape, cell_tile, cells_in_field
+from unet_fiji_bridge.unet.fast.fragments import Borders, Fragments, Links, cut, link
 from unet_fiji_bridge.unet.fast.merging import merge
 from unet_fiji_bridge.unet.fast.network import Outputs
 from unet_fiji_bridge.unet.fast.rendering import render
 from unet_fiji_bridge.unet.fields import Field
+from unet_fiji_bridge.unet.patchwork import Patchwork, bounds_of, box_of
 from unet_fiji_bridge.unet.resampling import resample
-from unet_fiji_bridge.unet.tiling import Shape, Tile, blocks, whole
-from unet_fiji_bridge.values.objects import FoundObject
+from unet_fiji_bridge.unet.tiling import Tile, blocks, coarsened
+from unet_fiji_bridge.values.boxes import Box, Shape, relative
+from unet_fiji_bridge.values.labelling import Labelling
+from unet_fiji_bridge.values.lazy import lazy_array
+from unet_fiji_bridge.values.runs import Runs
 
-_BLOCK_PIXELS = 2**19
+_BLOCK_PIXELS = 2**20
+_Item, _Answer = TypeVar("_Item"), TypeVar("_Answer")
+
+
+class Map(Protocol):
+    def __call__(self, function: Callable[[_Item], _Answer], items: Sequence[_Item], /) -> Iterable[_Answer]:
+        """As the built-in `map`, here or on other machines."""
+
+
+class Shelved(NamedTuple):
+    """Tiles whose maps and pieces are on a shelf, with one row for each."""
+
+    records: NDArray[np.int64]
+    """Drawn by chance, so that a tile that is computed twice never changes under a reader."""
+    bounds: NDArray[np.int64]
+    """Of the kept parts, in model pixels."""
+    piece_counts: NDArray[np.int64]
+
+
+def shelve_tile(tile: Tile, outputs: Outputs, shape: Shape, shelf: Shelf) -> Shelved:
+    logits, in_cells = outputs.foreground[0, 0], cell_tile(tile)
+    rows = (logits[..., ::2, :] > 0) | (logits[..., 1::2, :] > 0)
+    inside = (rows[..., ::2] | rows[..., 1::2]).cpu().numpy() & cells_in_field(tile, shape)
+    pieces, borders = cut(in_cells, inside, outputs.height[0, 0].cpu().numpy(), outputs.affinities[0])
+    count, record = int(pieces.max()), secrets.randbits(63)
+    arrays = {"foreground": logits[tile.kept_in_window].sigmoid().cpu().numpy(), "pieces": pieces}
+    if outputs.classes.shape[1] > 1:
+        arrays["classes"] = shares = (
+            outputs.classes[0, :, *in_cells.kept_in_window].softmax(dim=0).cpu().numpy()
+        )
+        arrays["votes"] = np.array([np.bincount(pieces.ravel(), each.ravel())[1:] for each in shares])
+    shelf.put(str(record), arrays | borders._asdict())
+    return Shelved(np.array([record]), bounds_of(tile.kept)[np.newaxis], np.array([count]))
+
+
+@dataclass(frozen=True)
+class _Maps:
+    """A field's shelved tiles, read as whole maps."""
+
+    shape: Shape
+    class_count: int
+    foreground: Patchwork
+    """The probability at each model pixel."""
+    pieces: Patchwork
+    classes: Patchwork
+    """(classes, cells...): the probability of each class, given that there is an object."""
+
+    @classmethod
+    def of(cls, tiles: Shelved, shelf: Shelf, shape: Shape, class_count: int) -> "_Maps":
+        names = [str(record) for record in tiles.records]
+        in_cells = -(-tiles.bounds // np.array(cell_shape(len(shape)))[:, np.newaxis])
+        offsets = (tiles.piece_counts.cumsum() - tiles.piece_counts).astype(np.int32)
+        return cls(
+            shape,
+            class_count,
+            Patchwork(shelf, "foreground", np.float32, names, tiles.bounds),
+            Patchwork(shelf, "pieces", np.int32, names, in_cells, offsets),
+            Patchwork(shelf, "classes", np.float32, names, in_cells),
+        )
+
+    def linked(self, index: int) -> tuple[Links, NDArray[np.float64] | None]:
+        """With each piece's votes for each class."""
+        pieces, with_votes = self.pieces, self.class_count > 1
+        assert pieces.offsets is not None
+        arrays = pieces.shelf.get(pieces.names[index], [*Borders._fields, *["votes"] * with_votes])
+        borders = Borders(*(arrays[name] for name in Borders._fields))
+        return link(box_of(pieces.bounds[index]), borders, int(pieces.offsets[index]), pieces), arrays.get(
+            "votes"
+        )
+
+    def rendered(
+        self, object_of_piece: NDArray[np.int32], field: Field, grid: Shape, box: Box
+    ) -> tuple[Runs, NDArray[np.float32]]:
+        """The runs in a box of the image, and the sum of the probability over each."""
+        shape = grid[-len(box) :]
+        probability = resample(lazy_array(self.foreground, self.shape, np.float32), shape, box, np.asarray)
+        extent = np.divide(self.shape, cell_shape(len(box))).tolist()
+        labels = render(
+            lambda cells: object_of_piece.take(self.pieces(cells)), extent, probability > 0.5, shape, box
+        )
+        runs = Runs.of(labels)
+        return runs.placed(field.on_grid(box), grid), runs.totals(probability, np.float32)
+
+    def probabilities(self, box: Box) -> NDArray[np.float32]:
+        """A box of (classes, [Z,] Y, X) on the model's grid."""
+        classes, *pixels = box
+        foreground = self.foreground(tuple(pixels))[np.newaxis]
+        if self.class_count == 1:
+            return foreground
+        cell = cell_shape(len(pixels))
+        cells = coarsened(tuple(pixels), cell)
+        covered = tuple(slice(part.start * n, part.stop * n) for part, n in zip(cells, cell, strict=True))
+        shares = self.classes((classes, *cells)).repeat(2, axis=-1).repeat(2, axis=-2)
+        return np.asarray(shares[:, *relative(tuple(pixels), covered)] * foreground)
 
 
 @dataclass(frozen=True)
 class ObjectMaps:
     """What is kept of a field's tiles: all that no threshold has touched."""
 
-    foreground: NDArray[np.float32]
-    """The probability at each model pixel."""
-    classes: NDArray[np.float32]
-    """(classes, cells...): the probability of each class, given that there is an object."""
+    maps: _Maps
     fragments: Fragments
+    votes: NDArray[np.float64] | None
+    """(classes, pieces), if there are several classes."""
 
     @classmethod
     def collect(cls, tiles: Iterable[tuple[Tile, Outputs]], shape: Shape, class_count: int) -> "ObjectMaps":
-        foreground, classes = (
-            np.empty(shape, np.float32),
-            np.ones((class_count, *cell_grid(shape)), np.float32),
-        )
-        finder = FragmentFinder(cell_grid(shape))
-        for tile, outputs in tiles:
-            logits, in_cells = outputs.foreground[0, 0], cell_tile(tile)
-            foreground[tile.kept] = logits[tile.kept_in_window].sigmoid().cpu().numpy()
-            if class_count > 1:
-                shares = outputs.classes[0].softmax(dim=0).cpu().numpy()
-                classes[:, *in_cells.kept] = shares[:, *in_cells.kept_in_window]
-            inside = cells_of(logits > 0).any(dim=-1).cpu().numpy() & cells_in_field(tile, shape)
-            finder.add(
-                in_cells, inside, outputs.height[0, 0].cpu().numpy(), outputs.affinities[0].cpu().numpy()
-            )
-        return cls(foreground, classes, finder.finish())
+        shelf = MemoryShelf()
+        return cls.link([shelve_tile(*each, shape, shelf) for each in tiles], shelf, shape, class_count)
 
-    def objects(self, min_affinity: float, field: Field, shape: Shape) -> list[FoundObject]:
-        """On the image's grid of `shape`, in reading order. Their confidence is their mean probability."""
-        cells = merge(self.fragments, min_affinity)[self.fragments.cells]
-        count = int(cells.max()) + 1
-        extent = np.divide(self.foreground.shape, cell_shape(len(shape))).tolist()
-        labels, totals, sizes = np.empty(shape, np.int32), np.zeros(count), np.zeros(count)
-        for box in blocks(shape, _BLOCK_PIXELS):
-            probability = resample(self.foreground, shape, box)
-            inside = probability > 0.5
-            labels[box] = block = render(cells, extent, inside, shape, box)
-            owners = block[inside]
-            totals += np.bincount(owners, probability[inside], count)
-            sizes += np.bincount(owners, minlength=count)
+    @classmethod
+    def link(
+        cls, shelved: Sequence[Shelved], shelf: Shelf, shape: Shape, class_count: int, each: Map = map
+    ) -> "ObjectMaps":
+        tiles = Shelved(*map(np.concatenate, zip(*shelved, strict=True)))
+        maps = _Maps.of(tiles, shelf, shape, class_count)
+        links, votes = zip(*each(maps.linked, range(len(tiles.records))), strict=True)
+        fragments = Fragments.of(links, int(tiles.piece_counts.sum()))
+        return cls(maps, fragments, np.hstack(votes) if class_count > 1 else None)
 
-        confidences, classes = (totals / sizes.clip(1)).tolist(), self._likeliest_classes(cells, count)
-        volume = labels.reshape(-1, *shape[-2:])
-        found = [
-            FoundObject(
-                field.frame,
-                (field.first_slice + box[0].start, box[1].start, box[2].start),
-                volume[box] == value,
-                classes[value],
-                confidences[value],
-            )
-            for value, box in enumerate(ndimage.find_objects(volume), 1)
-            if box is not None
-        ]
-        return sorted(found, key=lambda each: (each.corner_px, each.mask.shape))
+    def objects(self, min_affinity: float, field: Field, grid: Shape, each: Map = map) -> Labelling:
+        """On the (T, Z, Y, X) `grid`, where some may be empty. Their confidence is their mean probability."""
+        object_of_piece = merge(self.fragments, min_affinity)
+        count = int(object_of_piece.max()) + 1
+        # The block must be small on the model's grid too.
+        shape = grid[-len(self.maps.shape) :]
+        block_pixels = int(_BLOCK_PIXELS * min(4 * np.prod(np.divide(shape, self.maps.shape)), 1))
+        parts, totals, sizes = [], np.zeros(count), np.zeros(count)
+        for runs, sums in each(
+            partial(self.maps.rendered, object_of_piece, field, grid), blocks(shape, block_pixels)
+        ):
+            parts.append(runs)
+            np.add.at(totals, runs.ids, sums.astype(float))
+            np.add.at(sizes, runs.ids, runs.lengths.astype(float))
+        runs = Runs.joined(parts)
+        parts.clear()
+        classes = self._likeliest_classes(object_of_piece, count)
+        return Labelling(grid, runs.ascending(), classes[1:], (totals / sizes.clip(1))[1:])
 
     def probabilities(self, shape: Shape) -> NDArray[np.float32]:
-        """(classes, [Z,] Y, X) on the image's grid."""
-        per_pixel = self.classes.repeat(2, axis=-1).repeat(2, axis=-2)[:, *whole(self.foreground.shape)]
-        return resample(per_pixel * self.foreground, shape)
+        """(classes, [Z,] Y, X) on the image's grid. They are computed for the boxes that are read."""
+        maps = self.maps
+        on_model_grid = lazy_array(maps.probabilities, (maps.class_count, *maps.shape), np.float32)
+        return lazy_array(partial(_resampled, on_model_grid, shape), (maps.class_count, *shape), np.float32)
 
-    def _likeliest_classes(self, cells: NDArray[np.int32], count: int) -> list[int]:
-        if len(self.classes) == 1:
-            return [1] * count
-        votes = [np.bincount(cells.ravel(), shares.ravel(), count) for shares in self.classes]
-        return [int(index) + 1 for index in np.argmax(votes, axis=0)]
+    def _likeliest_classes(self, object_of_piece: NDArray[np.int32], count: int) -> NDArray[np.int32]:
+        if self.votes is None:
+            return np.ones(count, np.int32)
+        votes = [np.bincount(object_of_piece[1:], each, count) for each in self.votes]
+        return np.asarray(np.argmax(votes, axis=0) + 1, np.int32)
+
+
+def _resampled(maps: NDArray[Any], shape: Shape, box: Box) -> NDArray[np.float32]:
+    return resample(maps[box[0]], shape, box[1:])

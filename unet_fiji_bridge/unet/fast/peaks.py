@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
-from scipy.spatial import KDTree
 
 from unet_fiji_bridge.unet.fast.cells import cell_shape, cell_tile, cells_in_field
 from unet_fiji_bridge.unet.fast.network import Outputs
@@ -27,12 +25,18 @@ def find_peaks(
     tiles: Iterable[tuple[Tile, Outputs]], model_shape: Shape, shape: Shape, scale: Scale
 ) -> Peaks:
     """The tops of the predicted bumps, to a fraction of a pixel on the image's grid of `shape`."""
-    cell = cell_shape(len(shape))
-    parts = [
-        _peaks_in(cell_tile(tile), outputs, cells_in_field(tile, model_shape)) for tile, outputs in tiles
-    ]
+    return joined_peaks([peaks_in(*each, model_shape) for each in tiles], model_shape, shape, scale)
+
+
+def joined_peaks(parts: Iterable[Peaks], model_shape: Shape, shape: Shape, scale: Scale) -> Peaks:
+    """From `peaks_in` of all the tiles of a field."""
+    from scipy.spatial import KDTree  # slow to load, and models for outlines do without
+
     in_cells, classes, confidences = map(np.concatenate, zip(*parts, strict=True))
-    from_corner = (in_cells + 0.5) * cell
+    # In one order whatever the tiles were, which decides between equal tops.
+    order = np.lexsort([*in_cells.T[::-1], classes])
+    from_corner = (in_cells[order] + 0.5) * cell_shape(len(shape))
+    classes, confidences = classes[order], confidences[order]
 
     # A bump with a flat or split top is still one point.
     spaced = np.column_stack([from_corner * (scale.z_spacing_px, 1, 1)[-len(shape) :], classes * 1e6])
@@ -45,7 +49,11 @@ def find_peaks(
     return Peaks(positions[order], classes[kept][order], confidences[kept][order])
 
 
-def _peaks_in(tile: Tile, outputs: Outputs, in_field: NDArray[np.bool_]) -> Peaks:
+def peaks_in(tile: Tile, outputs: Outputs, model_shape: Shape) -> Peaks:
+    """Of one tile alone, with positions in cells."""
+    from scipy import ndimage
+
+    tile, in_field = cell_tile(tile), cells_in_field(tile, model_shape)
     bumps = outputs.classes[0].sigmoid().cpu().numpy()
     tops = (bumps > MIN_CONFIDENCE) & (
         bumps == ndimage.maximum_filter(bumps * in_field, (1, *[3] * (bumps.ndim - 1)))
@@ -54,11 +62,13 @@ def _peaks_in(tile: Tile, outputs: Outputs, in_field: NDArray[np.bool_]) -> Peak
     at[1:] += [[part.start] for part in tile.kept_in_window]
 
     # A Gaussian's logarithm is a parabola, so three values give its top.
-    logs = np.log(np.pad(bumps, 1, mode="edge").clip(1e-9))
+    last = np.array(bumps.shape)[:, np.newaxis] - 1
     positions = []
     for axis, part in enumerate(tile.window, 1):
         step = np.eye(len(at), dtype=int)[:, [axis]]
-        before, top, after = (logs[*(at + 1 + side * step)] for side in (-1, 0, 1))
+        before, top, after = (
+            np.log(bumps[*(at + side * step).clip(0, last)].clip(1e-9)) for side in (-1, 0, 1)
+        )
         shift = (after - before) / 2 / (2 * top - before - after).clip(1e-9)
         positions.append(part.start + at[axis] + shift.clip(-0.5, 0.5))
     return Peaks(np.stack(positions, axis=1), at[0] + 1, bumps[*at].astype(np.float64))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.reporting import reporter, say
@@ -13,7 +14,7 @@ from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.unet.devices import choose_device
 from unet_fiji_bridge.unet.fast.inference import Inference
 from unet_fiji_bridge.unet.fast.network import Network, Outputs
-from unet_fiji_bridge.unet.fast.objects import ObjectMaps
+from unet_fiji_bridge.unet.fast.objects import Map, ObjectMaps
 from unet_fiji_bridge.unet.fast.peaks import Peaks, find_peaks
 from unet_fiji_bridge.unet.fast.settings import Scale, Settings, settings_of
 from unet_fiji_bridge.unet.fast.sizing import scale_for
@@ -23,6 +24,7 @@ from unet_fiji_bridge.unet.tiling import Shape, Tile
 from unet_fiji_bridge.unet.weights import restored
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.jobs import PredictionSettings
+from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.labels import Points
 from unet_fiji_bridge.values.model import Model
 from unet_fiji_bridge.values.scaling import calibration_factors, scaled_shape
@@ -32,6 +34,8 @@ _MAX_ZOOM_MISMATCH = 1.45
 
 Decoded = ObjectMaps | Peaks
 """A field as decoded before any threshold."""
+Found = Labelling | Peaks
+"""What is left of it after them."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,14 @@ class Predictor:
         return str(self.inference.device)
 
     def __call__(self, image: Image) -> Result | Detections:
+        self.mention_rescaling(image)
+        fitted = self.fitted_to(image)
+        return fitted.result(image, fitted._decoded_fields(image))
+
+    def mention_rescaling(self, image: Image) -> None:
         factors = calibration_factors(image, self.model.voxel_size_um, self.model.dims)
         if max(abs(math.log(factor)) for factor in factors) > 0.1:
             say(f"{image.name}: rescaled by {factors[-1]:.3g} in x to the pixel size of the model.")
-        fitted = self.fitted_to(image)
-        return fitted.result(image, fitted._decoded_fields(image))
 
     def fitted_to(self, image: Image) -> "Predictor":
         """At the scale that suits the objects in `image`. That is settled once, for all its fields."""
@@ -70,9 +77,38 @@ class Predictor:
         return ObjectMaps.collect(tiles, shape, len(self.model.class_names))
 
     def result(self, image: Image, fields: Iterable[tuple[Field, Decoded]]) -> Result | Detections:
+        found, probabilities = [], None
+        if self.gives_probabilities:
+            probabilities = np.zeros(
+                (image.grid[0], len(self.model.class_names), *image.grid[1:]), np.float32
+            )
+        for field, decoded in fields:
+            found.append((field, self.found(image, field, decoded)))
+            if probabilities is not None and isinstance(decoded, ObjectMaps):
+                probabilities[field.frame, :, field.z] = decoded.probabilities(image.grid[-self.model.dims :])
+        return self.assembled(image, found, probabilities)
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.asked.probabilities and self.model.finds == "objects"
+
+    def found(self, image: Image, field: Field, decoded: Decoded, each: Map = map) -> Found:
+        thresholds, min_size = self.settings.thresholds, self.asked.min_size
+        if isinstance(decoded, Peaks):
+            return Peaks(*(column[decoded.confidences >= thresholds.confidence] for column in decoded))  # type: ignore[arg-type]
+        if min_size is None:
+            min_size = thresholds.size_px / self.model_pixels_per_pixel(image)
+        objects = decoded.objects(thresholds.affinity, field, image.grid, each)
+        large_enough = objects.extents.sizes_px >= max(min_size, 1)
+        return objects.in_reading_order(large_enough & (objects.confidences >= thresholds.confidence))
+
+    def assembled(
+        self, image: Image, fields: Sequence[tuple[Field, Found]], probabilities: NDArray[np.float32] | None
+    ) -> Result | Detections:
         if self.model.finds == "points":
             return self._detections(image, [(f, peaks) for f, peaks in fields if isinstance(peaks, Peaks)])
-        return self._objects(image, ((f, maps) for f, maps in fields if isinstance(maps, ObjectMaps)))
+        objects = Labelling.joined([found for _, found in fields if isinstance(found, Labelling)])
+        return Result(image, objects, self.model.class_names, self.model.dims, probabilities)
 
     def model_pixels_per_pixel(self, image: Image) -> float:
         return math.prod(self.model_shape(image)) / math.prod(image.grid[-self.model.dims :])
@@ -92,34 +128,14 @@ class Predictor:
             for field in fields:
                 yield field, self.decode(image, tiles(field))
 
-    def _objects(self, image: Image, fields: Iterable[tuple[Field, ObjectMaps]]) -> Result:
-        model, thresholds, shape = self.model, self.settings.thresholds, image.grid[-self.model.dims :]
-        min_size = self.asked.min_size
-        if min_size is None:
-            min_size = thresholds.size_px / self.model_pixels_per_pixel(image)
-        probabilities = None
-        if self.asked.probabilities:
-            probabilities = np.zeros((image.grid[0], len(model.class_names), *image.grid[1:]), np.float32)
-        objects = []
-        for field, maps in fields:
-            objects += [
-                found
-                for found in maps.objects(thresholds.affinity, field, shape)
-                if found.confidence >= thresholds.confidence and np.count_nonzero(found.mask) >= min_size
-            ]
-            if probabilities is not None:
-                probabilities[field.frame, :, field.z] = maps.probabilities(shape)
-        return Result(image, objects, model.class_names, model.dims, probabilities)
-
     def _detections(self, image: Image, fields: Sequence[tuple[Field, Peaks]]) -> Detections:
         places = np.repeat(
             [(f.frame, f.first_slice) for f, _ in fields], [len(p.classes) for _, p in fields], 0
         )
         positions, classes, confidences = map(np.concatenate, zip(*(p for _, p in fields), strict=True))
         positions = np.column_stack([places[:, 1], positions])[:, -3:]
-        kept = confidences >= self.settings.thresholds.confidence
-        points = Points(places[kept, 0].astype(np.int32), positions[kept], classes[kept].astype(np.int32))
-        return Detections(image, points, confidences[kept], self.model.class_names, self.model.dims)
+        points = Points(places[:, 0].astype(np.int32), positions, classes.astype(np.int32))
+        return Detections(image, points, confidences, self.model.class_names, self.model.dims)
 
 
 def predictor(models: Sequence[Model], asked: PredictionSettings) -> Predictor:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,39 +11,50 @@ from numpy.typing import NDArray
 from unet_fiji_bridge.unet.resampling import source_positions
 from unet_fiji_bridge.unet.tiling import Box, Shape
 
+_CONTESTED = -1
+
 
 def render(
-    cells: NDArray[np.int32], extent: Sequence[float], foreground: NDArray[np.bool_], shape: Shape, box: Box
+    objects_in: Callable[[Box], NDArray[np.int32]],
+    extent: Sequence[float],
+    foreground: NDArray[np.bool_],
+    shape: Shape,
+    box: Box,
 ) -> NDArray[np.int32]:
     """The labels of `box` in an image of `shape`, which spans `extent` cells.
 
-    `foreground` says which pixels get a label. Each takes the one that weighs most among the cells
-    around it, so that the border between two objects shows no steps.
+    `objects_in` gives the object of each cell in a box, and `foreground` says which pixels get a label.
+    Each takes the one that weighs most among the cells around it, so that the border between two objects
+    shows no steps.
     """
     positions = [
-        source_positions(span, length, part).clip(0, count - 1)
-        for span, length, part, count in zip(extent, shape, box, cells.shape, strict=True)
+        source_positions(span, length, part).clip(0, math.ceil(span) - 1)
+        for span, length, part in zip(extent, shape, box, strict=True)
     ]
-    cells = cells[tuple(slice(int(axis[0]), math.ceil(axis[-1]) + 1) for axis in positions)]
+    cells = objects_in(tuple(slice(int(axis[0]), math.ceil(axis[-1]) + 1) for axis in positions))
     positions = [axis - int(axis[0]) for axis in positions]
 
-    # Seen as unsigned, background minus 1 is the largest number, so the minimum skips it.
-    highest, lowest = (
-        _around(cells, positions, np.maximum),
-        _around((cells - 1).view(np.uint32), positions, np.minimum),
+    # Pixels between the same cells get the same answer, so it is found once for each such gap.
+    gaps, repeats = zip(
+        *(np.unique((np.floor(axis) + np.ceil(axis)).astype(int), return_counts=True) for axis in positions),
+        strict=True,
     )
-    labels: NDArray[np.int32] = highest * foreground
-    contested = np.nonzero((labels > 0) & (lowest + 1 != highest.view(np.uint32)))
+    # Seen as unsigned, background minus 1 is the largest number, so the minimum skips it.
+    labels, lowest = _around(cells, gaps, np.maximum), _around((cells - 1).view(np.uint32), gaps, np.minimum)
+    labels[lowest + 1 != labels.view(np.uint32)] = _CONTESTED
+    for axis in reversed(range(labels.ndim)):
+        if len(gaps[axis]) != len(positions[axis]):
+            labels = labels.repeat(repeats[axis], axis)
+    labels *= foreground
+    contested = np.unravel_index(np.flatnonzero(labels == _CONTESTED), labels.shape)
     labels[contested] = _vote(cells, [axis[at] for axis, at in zip(positions, contested, strict=True)])
     return labels
 
 
-def _around(cells: NDArray[Any], positions: Sequence[NDArray[np.float64]], pick: np.ufunc) -> NDArray[Any]:
-    """`pick` over the cells around each position."""
-    for axis, along in reversed(list(enumerate(positions))):
-        cells = pick(
-            cells.take(np.floor(along).astype(int), axis), cells.take(np.ceil(along).astype(int), axis)
-        )
+def _around(cells: NDArray[Any], gaps: Sequence[NDArray[np.int64]], pick: np.ufunc) -> NDArray[Any]:
+    """`pick` over the cells around each gap, which is given as the sum of the indices on its two sides."""
+    for axis, along in enumerate(gaps):
+        cells = pick(cells.take(along // 2, axis), cells.take((along + 1) // 2, axis))
     return cells
 
 
