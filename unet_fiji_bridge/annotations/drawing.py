@@ -16,7 +16,7 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.fill import point_positions
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.values.image import Image
-from unet_fiji_bridge.values.labels import DEFAULT_CLASS, Example
+from unet_fiji_bridge.values.labels import DEFAULT_CLASS, Example, check_labelling_fits
 from unet_fiji_bridge.values.roi import Roi
 
 
@@ -82,6 +82,7 @@ def counter_clue(counter: int) -> Clue:
 
 
 def drawing_of(image: Image, rois: Sequence[Roi], doubt: Callable[[str], None]) -> Drawing:
+    check_labelling_fits(image)
     masks, shapes, points = [], list[Shape](), list[Point]()
     for number, roi in enumerate(rois, 1):
         if is_mask(roi, image):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from unet_fiji_bridge.imagej.images import read_stored
 from unet_fiji_bridge.imagej.stored import StoredImage
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.values.image import Image
+from unet_fiji_bridge.values.labels import check_labelling_fits
 
 _FEW_VALUES = 8
 _MANY_PARTS = 4
@@ -55,14 +57,18 @@ class Mask:
         return Clue(f"Class {value}", weak=True) if self.are_classes else UNNAMED
 
     def links_slices(self) -> bool:
-        """Whether some object runs through several slices."""
-        return self.values.shape[1] > 1 and any(
-            len(values_in(frame)) < sum(len(values_in(plane)) for plane in frame) for frame in self.values
-        )
+        """Whether objects run through slices. Those numbered slice by slice share values, but not places."""
+        shared = overlapping = 0
+        for frame in self.values:
+            for one, following in pairwise(plane for plane in frame if plane.any()):
+                shared += len(np.intersect1d(values_in(one), values_in(following)))
+                overlapping += len(values_in(one[one == following]))
+        return 2 * overlapping >= shared > 0
 
 
 def read_mask(source: Path | NDArray[Any], image: Image, zero_is_ignore: bool) -> Mask:
     """A label image, from a file or an array, on the grid of `image`."""
+    check_labelling_fits(image)
     if isinstance(source, Path):
         name = f"{source.parent.name}/{source.name}".lstrip("/")
         if source.suffix.lower() in (".jpg", ".jpeg"):
@@ -93,7 +99,7 @@ def _without_colours(stored: StoredImage, name: str) -> StoredImage:
 
 
 def _on_grid(stored: StoredImage, image: Image, name: str) -> NDArray[Any]:
-    if UNNAMED_AXIS not in stored.axes:
+    if stored.axes and UNNAMED_AXIS not in stored.axes:
         canonical = to_canonical(stored.pixels, stored.axes)
         if canonical.shape[1] == 1 and canonical[:, 0].shape == image.grid:
             return canonical[:, 0]
@@ -125,17 +131,32 @@ def without_value(mask: Mask, value: int) -> Mask:
 
 def check_instances(mask: Mask, doubt: Callable[[str], None]) -> None:
     """A mask of classes, read as instances, would teach that all cells of a kind are one object."""
-    if mask.are_classes is not None or not 1 < len(mask.present) <= _FEW_VALUES:
+    if mask.are_classes is not None or len(mask.present) < 2:
+        return
+    frame = max(mask.values, key=np.count_nonzero)
+    if len(mask.present) > _FEW_VALUES:
+        if _holds_intensities(max(frame, key=np.count_nonzero)):
+            doubt(
+                f"{mask.name} looks like an image and not like labels: each of its values is scattered. "
+                "Check that image and labels are not swapped, or give --labels-are instances."
+            )
         return
     from scipy import ndimage
 
-    frame = max(mask.values, key=np.count_nonzero)
     parts = [ndimage.label(frame == value, np.ones((3, 3, 3)))[1] for value in values_in(frame)]
     if np.median(parts) >= _MANY_PARTS:
         doubt(
             f"{mask.name} has only {len(mask.present)} values, each in many separate parts. Say whether a "
             "value is a kind of object (--labels-are classes) or one object (--labels-are instances)."
         )
+
+
+def _holds_intensities(plane: NDArray[np.int32]) -> bool:
+    """In an object, even a line one pixel wide, nearly every pixel has a later neighbour of its value."""
+    here = plane[:-1, 1:-1]
+    later = (plane[:-1, 2:], plane[1:, :-2], plane[1:, 1:-1], plane[1:, 2:])
+    ends = np.count_nonzero(np.logical_and.reduce([here > 0, *(here != other for other in later)]))
+    return bool(ends > max(np.count_nonzero(here) / 10, _MANY_PARTS * len(values_in(here))))
 
 
 def number_objects(values: NDArray[np.int32], dims: int, split: bool) -> tuple[NDArray[np.int32], list[int]]:

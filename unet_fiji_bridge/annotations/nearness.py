@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from unet_fiji_bridge.values.image import Image
 
@@ -20,5 +19,7 @@ def pairs_within(
     first: NDArray[np.float64], second: NDArray[np.float64], distance: float
 ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
     """Row in `first`, row in `second` and distance of every pair that is at most `distance` apart."""
+    from scipy.spatial import KDTree  # slow to load
+
     near = KDTree(first).sparse_distance_matrix(KDTree(second), distance, output_type="ndarray")
     return near["i"], near["j"], near["v"]

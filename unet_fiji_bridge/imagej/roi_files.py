@@ -12,7 +12,7 @@ from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, replacing
-from unet_fiji_bridge.imagej.roi_records import decode_roi_in, encode_roi
+from unet_fiji_bridge.imagej.roi_records import check_roi_count, decode_roi_in, encode_roi
 from unet_fiji_bridge.values.roi import Roi
 
 # What zipfile raises for damaged, encrypted and oddly compressed archives.
@@ -27,7 +27,9 @@ _ZIP_ERRORS = (
     OverflowError,
 )
 _END_RECORD_SIZE = 22
+_LISTED_ENTRY = b"PK\1\2"
 _LARGEST_RECORD = 2**28
+MAX_UNPACKED_BYTES = 2**31
 _UNFIT_FOR_FILE_NAMES = re.compile(r"[/\\\x00-\x1f\ud800-\udfff]|^\.")
 
 
@@ -40,8 +42,11 @@ def read_roi_file(path: PathLike) -> list[Roi]:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     if data.startswith(b"Iout") or (path.suffix.lower() == ".roi" and not data.startswith(b"PK")):
         return [_named(decode_roi_in(data, str(path), 1), path.stem)]
+    # Counted first, because zipfile takes much memory just to list them.
+    check_roi_count(data.count(_LISTED_ENTRY), str(path))
     try:
         with zipfile.ZipFile(BytesIO(data)) as archive:
+            _check_unpacked_size(archive, path)
             _check_directory(archive, data)
             # Entries are taken one by one and not by name, since names may repeat.
             rois = [_read_entry(archive, entry, str(path)) for entry in archive.infolist() if _is_roi(entry)]
@@ -54,6 +59,15 @@ def read_roi_file(path: PathLike) -> list[Roi]:
         raise InputError(
             f"{path} is not a .roi file or an intact zip of them. Save the ROIs again from the ROI Manager."
         ) from error
+
+
+def _check_unpacked_size(archive: zipfile.ZipFile, path: Path) -> None:
+    size = sum(entry.file_size for entry in archive.infolist() if _is_roi(entry))
+    if size > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{path} claims to hold {size / 2**30:.1f} GB of ROIs, and the limit is "
+            f"{MAX_UNPACKED_BYTES // 2**30} GB. Check that it is the right file, and undamaged."
+        )
 
 
 def _check_directory(archive: zipfile.ZipFile, data: bytes) -> None:

@@ -1,5 +1,6 @@
 """What the user drew, on the image's own grid."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -7,9 +8,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.values.image import Image
 
 DEFAULT_CLASS = "Foreground"
+MAX_LABELLED_PIXELS = 2**32
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,3 +60,12 @@ class Example:
     labels: Labels
     files: tuple[Path, ...] = ()
     """The files that it was read from, which no output may replace."""
+
+
+def check_labelling_fits(image: Image) -> None:
+    """An image may be mapped from disk, but its labels are in memory, at five bytes or more a pixel."""
+    if (pixels := math.prod(image.grid)) > MAX_LABELLED_PIXELS:
+        raise InputError(
+            f"{image.name} has {pixels:,} pixels in all its planes, and the limit for an annotated image is "
+            f"{MAX_LABELLED_PIXELS:,}. Annotate parts of it, cut out with Image > Duplicate in Fiji."
+        )
