@@ -54,6 +54,38 @@ def test_imagejs_own_measurement_of_points_comes_back(ij, tmp_path, origin):
     np.testing.assert_allclose(points.positions_px, [[2, 7, 4.5], [0, 11.25, 20]])
 
 
+def on_a_wide_image(tmp_path, text):
+    (tmp_path / "p.csv").write_text(text, encoding="utf-8")
+    return read_example((np.zeros((20, 2000)), tmp_path / "p.csv")).labels.points.positions_px[:, 2].tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "xs"),
+    [
+        ('x,y\n"1,024",3\n7.5,3', [1024, 7.5]),
+        ('x,y\n"1,024.50",3', [1024.5]),
+        ("x;y\n1.024;3\n7,5;3", [1024, 7.5]),
+        ("x;y\n1.024,5;3", [1024.5]),
+        ("x;y\n1\u2019024.5;3", [1024.5]),
+        ("x;y\n1,024;3\n12,500;3", [1.024, 12.5]),
+        ("x,y\n1.024,3", [1.024]),
+    ],
+)
+def test_the_whole_table_tells_thousands_from_decimals(tmp_path, text, xs):
+    assert on_a_wide_image(tmp_path, text) == xs
+
+
+@pytest.mark.parametrize("text", ['x,y\n5,3\n"1,024",3', "x;y\n5;3\n1.024;3", "x\ty\n5\t3\n1,024\t3"])
+def test_a_number_that_could_be_either_is_not_guessed(tmp_path, text):
+    with pytest.raises(InputError, match=r"line 3: the point could be at x 1\.?024, y 3 or at x 1\.?024"):
+        on_a_wide_image(tmp_path, text)
+
+
+def test_the_micro_sign_of_excels_plain_csv_is_understood(read):
+    labels = read("X (µm);Y (µm)\n2,5;3", encoding="cp1252", **HALF_MICRON)
+    assert labels.points.positions_px.tolist() == [[0, 6, 5]]
+
+
 def test_slice_is_the_frame_of_a_time_series(read):
     labels = read("X,Y,Slice\n1,1,3", "TYX", (3,))
     assert labels.points.frames.tolist() == [2]
@@ -78,7 +110,8 @@ def test_a_table_without_rows_says_that_there_are_no_points(read):
         ("x,y,class\n1,2,é", {"encoding": "cp1252"}, r"line 2.*CSV \(UTF-8\)"),
         ("x,y\n1,2\n3,n/a", {}, r"p\.csv, line 3: y is 'n/a'"),
         ("x,y\n1,5,2,5", {}, "line 2 has more cells"),
-        ('x,y\n1.5,2.5\n"1,024",3', {}, "line 3: 1,024 has another decimal mark"),
+        ('x,y\n1.5,2.5\n"1,024",3', {}, r"line 3.*x 1024 px.*outside"),
+        ("x;y\n1.5;2.5\n1,25;3", {}, "line 3: x is '1,25', which has another decimal mark"),
         ("x,y\n1,200", {}, r"line 2.*outside a\.tif"),
         ("x,y,x\n1,2,3", {}, "several columns named x"),
         ("x,y\n1,2", HALF_MICRON, "pixels or in µm"),

@@ -1,24 +1,22 @@
 """Points from a CSV file, as ImageJ's Results table or a spreadsheet saves it."""
 
-import csv
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from unet_fiji_bridge.annotations.classes import Clue
 from unet_fiji_bridge.annotations.drawing import Point, counter_clue
+from unet_fiji_bridge.annotations.table_cells import Row, Table, read_table
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.calibration import Calibration
-from unet_fiji_bridge.imagej.stored import reading
 from unet_fiji_bridge.imagej.units import means_uncalibrated, micrometres_per
 from unet_fiji_bridge.values.image import Image
+from unet_fiji_bridge.values.labels import check_labelling_fits
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _COORDINATE = re.compile(r"([xyz])(?:[\s_(\[]+(\w+)[)\]]?)?")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?")
-_THOUSANDS_GAP = re.compile(r"(?<=\d)[ '](?=\d{3}\b)")
 _IMAGEJ_COLUMNS = {"area", "mean", "counter", "ch"}
 
 
@@ -29,91 +27,77 @@ class _Column(NamedTuple):
     origin_px: float = 0.0
 
 
-class _Row(NamedTuple):
-    cells: dict[str, str]
-    where: str
-
-    def number(self, heading: str) -> float:
-        text = unicodedata.normalize("NFKC", self.cells.get(heading, "")).replace("\N{MINUS SIGN}", "-")
-        text = _THOUSANDS_GAP.sub("", text)
-        if not _NUMBER.fullmatch(text):
-            raise InputError(
-                f"{self.where}: {heading} is {text!r}, which is not a number. Correct the table."
-            )
-        return float(text.replace(",", "."))
-
-
 def read_point_table(path: Path, image: Image) -> list[Point]:
-    with reading(path, "CSV table"):
-        headings, rows = _table(path)
-    columns = _coordinate_columns(headings, path, image)
-    _check_decimal_marks(rows, [column.heading for column in columns.values()])
+    check_labelling_fits(image)
+    table = read_table(path, _has_x_and_y)
+    if table is None:
+        raise InputError(
+            f"{path.name} has no heading row with the columns X and Y, or x_px and y_px. "
+            "Add one, and save the table as CSV (UTF-8)."
+        )
+    columns = _coordinate_columns(table.headings, path, image)
+    columns |= _plane_columns(table.headings, "z" in columns, path, image)
+    return _in_the_tables_locale(table, lambda row: _point(row, columns, image))
+
+
+def _has_x_and_y(headings: list[str]) -> bool:
+    return {"x", "y"} <= {found[1] for found in map(_COORDINATE.fullmatch, headings) if found}
+
+
+def _in_the_tables_locale(table: Table, point_of: Callable[[Row], Point]) -> list[Point]:
+    """1,024 can be two numbers. The decimal mark is the one that puts every point inside the image."""
+    has_commas = any("," in cell for row in table.rows for cell in row.cells.values())
+    readings, failures = [], []
+    # Where points separate thousands, commas do not separate cells.
+    for mark in ".," if has_commas or table.separator != "," else ".":
+        points: list[Point] = []
+        try:
+            points.extend(point_of(row._replace(decimal_mark=mark)) for row in table.rows)
+        except InputError as error:
+            failures.append((len(points), error))
+        else:
+            readings.append(points)
+    if not readings:
+        raise max(failures, key=lambda failure: failure[0])[1]
+    for row, first, second in zip(table.rows, readings[0], readings[-1], strict=True):
+        if first != second:
+            raise InputError(
+                f"{row.where}: the point could be at x {first.x:g}, y {first.y:g} or at x {second.x:g}, "
+                f"y {second.y:g} px. Save the table without thousands separators, or with two decimals."
+            )
+    return readings[0]
+
+
+def _point(row: Row, columns: dict[str, _Column], image: Image) -> Point:
+    at = {axis: row.number(c.heading) / c.pixel_size + c.origin_px for axis, c in columns.items()}
+    # Beside an area, ImageJ's X and Y are a centroid, which it counts from the pixel's corner.
+    shift = 0.5 if "area" in row.cells and columns["x"].heading == "x" and row.number("area") else 0
+    frame, z, y, x = at.get("t", 0), at.get("z", 0), at["y"] - shift, at["x"] - shift
     frames, slices, height, width = image.grid
+    if not (-1 < y <= height and -1 < x <= width and -0.5 <= z < slices - 0.5 and frame in range(frames)):
+        raise InputError(
+            f"{row.where}: the point (x {x:g} px, y {y:g} px, slice {z + 1:g}, frame {frame + 1:g}) is "
+            f"outside {image.name}. Check the units. Slices and frames count from 1."
+        )
+    return Point(int(frame), z, y, x, _clue(row))
+
+
+def _plane_columns(headings: list[str], has_z: bool, path: Path, image: Image) -> dict[str, _Column]:
+    frames, slices = image.grid[:2]
     # In a plain stack ImageJ calls every plane a slice.
     frame_heading = "slice" if slices == 1 and "frame" not in headings else "frame"
-    for size, needed, there in (
-        (frames, "frame", frame_heading in headings),
-        (slices, "slice", "slice" in headings or "z" in columns),
+    columns = {}
+    for axis, size, needed, heading in (
+        ("t", frames, "frame", frame_heading),
+        ("z", slices, "slice", "slice"),
     ):
-        if size > 1 and not there:
-            raise InputError(f"{image.name} has {size} {needed}s, so {path.name} needs a column '{needed}'.")
-
-    points = []
-    for row in rows:
-        at = {axis: row.number(c.heading) / c.pixel_size + c.origin_px for axis, c in columns.items()}
-        # Beside an area, ImageJ's X and Y are a centroid, which it counts from the pixel's corner.
-        shift = 0.5 if "area" in headings and columns["x"].heading == "x" and row.number("area") else 0
-        y, x = at["y"] - shift, at["x"] - shift
-        z = at["z"] if "z" in at else row.number("slice") - 1 if slices > 1 else 0
-        frame = row.number(frame_heading) - 1 if frames > 1 else 0
-        inside = all(-1 < value <= size for value, size in ((y, height), (x, width)))
-        if not (inside and -0.5 <= z < slices - 0.5 and frame in range(frames)):
-            raise InputError(
-                f"{row.where}: the point (x {x:g} px, y {y:g} px, slice {z + 1:g}, frame {frame + 1:g}) is "
-                f"outside {image.name}. Check the units. Slices and frames count from 1."
-            )
-        points.append(Point(int(frame), z, y, x, _clue(row)))
-    return points
-
-
-def _table(path: Path) -> tuple[list[str], list[_Row]]:
-    """The heading row is the first with x and y in it, which also tells the separator."""
-    # ImageJ writes image titles in the system's encoding. They are not used, so they may be garbled.
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines(keepends=True)
-    for separator in ",;\t|":
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        for cells in reader:
-            headings = [unicodedata.normalize("NFKC", cell).strip().lower() for cell in cells]
-            if {"x", "y"} <= {found[1] for found in map(_COORDINATE.fullmatch, headings) if found}:
-                numbered = ((reader.line_num, cells) for cells in reader)
-                return headings, list(_rows(numbered, headings, path))
-    raise InputError(
-        f"{path.name} has no heading row with the columns X and Y, or x_px and y_px. "
-        "Add one, and save the table as CSV (UTF-8)."
-    )
-
-
-def _rows(lines: Iterator[tuple[int, list[str]]], headings: list[str], path: Path) -> Iterator[_Row]:
-    for number, cells in lines:
-        cells, where = [cell.strip() for cell in cells], f"{path.name}, line {number}"
-        if any(cells[len(headings) :]):
-            raise InputError(
-                f"{where} has more cells than headings. Write decimals with a point, as in 12.5."
-            )
-        if any(cells) and [cell.lower() for cell in cells] != headings:
-            yield _Row(dict(zip(headings, cells, strict=False)), where)
-
-
-def _check_decimal_marks(rows: list[_Row], headings: list[str]) -> None:
-    """Where both marks occur, one of them separates thousands."""
-    cells = [(row, row.cells.get(heading, "")) for row in rows for heading in headings]
-    commas, points = ([(row, text) for row, text in cells if mark in text] for mark in ",.")
-    if commas and points:
-        row, text = min(commas, points, key=len)[0]
-        raise InputError(
-            f"{row.where}: {text} has another decimal mark than other rows. "
-            "Save the table without thousands separators."
-        )
+        if size > 1 and not (axis == "z" and has_z):
+            if heading not in headings:
+                raise InputError(
+                    f"{image.name} has {size} {needed}s, so {path.name} needs a column '{needed}'."
+                )
+            columns[axis] = _Column(heading, origin_px=-1)
+    return columns
 
 
 def _coordinate_columns(headings: list[str], path: Path, image: Image) -> dict[str, _Column]:
@@ -162,7 +146,7 @@ def _size_in_imagej(image: Image, axis: int) -> float:
     return 1.0 if means_uncalibrated(calibration.units[axis]) else calibration.sizes[axis] or 1.0
 
 
-def _clue(row: _Row) -> Clue | None:
+def _clue(row: Row) -> Clue | None:
     """None for a point to ignore."""
     text = row.cells.get("class", "").removeprefix("'")
     if "\N{REPLACEMENT CHARACTER}" in text:
