@@ -2,22 +2,28 @@
 
 import os
 import secrets
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_PARTIAL = ".partial-"
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a hidden name beside `path`, which becomes `path` only if the block succeeds."""
     path = Path(path)
-    partial = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
+    if path.name.startswith(_PARTIAL):  # An outer block has given this name, and knows the real one.
+        yield path
+        return
+    partial = path.with_name(f"{_PARTIAL}{secrets.token_hex(6)}{path.suffix}")
     try:
+        _refuse_protected(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
@@ -30,11 +36,32 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 def check_writable(path: PathLike) -> None:
     """Find out before a long job, and without leaving a trace, whether its output can be written."""
-    folder = next(parent for parent in Path(path).absolute().parents if parent.exists())
     try:
+        _refuse_protected(Path(path))
+        folder = next(parent for parent in Path(path).absolute().parents if parent.exists())
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise _unwritable(path, error) from error
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Keep other runs from `path` during a long job. The system frees the lock of a run that is killed."""
+    from filelock import FileLock, Timeout  # slow to load
+
+    lock = FileLock(lock_path := path.with_name(f".{path.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is making {path}. Wait for it, or choose another output.") from None
+    except OSError as error:
+        raise _unwritable(path, error) from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes no open file, and there the release does it.
+            lock_path.unlink()
+        lock.release()
 
 
 def refuse_overwriting(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
@@ -45,8 +72,14 @@ def refuse_overwriting(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) 
             raise InputError(f"{path} is an input and would be overwritten. Choose another output.")
 
 
+def _refuse_protected(path: Path) -> None:
+    """Renaming would replace even a file that the user has made read-only."""
+    if path.is_file() and not path.stat().st_mode & stat.S_IWUSR:
+        raise InputError(f"{path} is read-only. Choose another output.")
+
+
 def _unwritable(path: PathLike, error: OSError) -> InputError:
-    return InputError(f"Cannot write {path}: {error.strerror or error}.")
+    return InputError(f"Cannot write {path}: {error.strerror or error}. Check the folder and its disk.")
 
 
 def _identity(path: PathLike) -> tuple[int, int]:

@@ -1,6 +1,8 @@
-"""Opening HDF5 files that come from strangers."""
+"""Opening HDF5 files that come from strangers, and writing them whole or not at all."""
 
+import io
 import math
+import os
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +11,7 @@ from pathlib import Path
 import h5py
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.files import PathLike, replacing
 
 MAX_BYTES = 8 * 2**30
 MAX_ENTRIES = 20_000
@@ -36,6 +38,19 @@ def open_hdf5(path: PathLike, *, max_bytes: int = MAX_BYTES) -> Iterator[h5py.Fi
         if not _came_from_h5py(error):
             raise
         raise InputError(f"Cannot read {path}: {error}. {_DAMAGED}") from error
+
+
+@contextmanager
+def new_hdf5(path: PathLike) -> Iterator[h5py.File]:
+    """HDF5 does not recover from a full disk, so it writes to memory and Python writes the file."""
+    content = io.BytesIO()
+    with h5py.File(content, "w") as file:
+        yield file
+    with replacing(path) as partial, partial.open("wb") as stream:
+        stream.write(content.getbuffer())
+        # Otherwise a power cut could leave an empty file in place of the last checkpoint.
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
 def _check_signature(path: Path) -> None:

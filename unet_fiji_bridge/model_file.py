@@ -1,6 +1,5 @@
 """The model file: one HDF5 file with a format version, JSON settings and plain arrays. Nothing is pickled."""
 
-import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -11,8 +10,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import PathLike, replacing
-from unet_fiji_bridge.hdf5 import open_hdf5
+from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.hdf5 import new_hdf5, open_hdf5
 from unet_fiji_bridge.values.model import Finds, Model
 
 FORMAT = "unet_fiji_bridge model"
@@ -35,17 +34,19 @@ class _Description(BaseModel):
 
 def save_model(model: Model, path: PathLike) -> None:
     description = _Description.model_validate(model, from_attributes=True)
-    # HDF5 does not recover from a full disk, so it writes to memory and Python writes the file.
-    content = io.BytesIO()
-    with h5py.File(content, "w") as file:
+    # A training's last step can ruin the weights before any loss has shown it.
+    if name := _not_finite(model.arrays):
+        raise InputError(
+            f"{path} was not written: the training diverged, and {name} does not hold finite numbers. "
+            "Try a lower --learning-rate."
+        )
+    with new_hdf5(path) as file:
         file.attrs["format"] = FORMAT
         file.attrs["format_version"] = FORMAT_VERSION
         file["description"] = description.model_dump_json()
         arrays = file.create_group("arrays")
         for name, array in model.arrays.items():
             arrays.create_dataset(name, data=array, fletcher32=array.ndim > 0 and array.size > 0)
-    with replacing(path) as partial:
-        partial.write_bytes(content.getbuffer())
 
 
 def load_model(path: PathLike) -> Model:
@@ -63,9 +64,8 @@ def load_model(path: PathLike) -> Model:
                 arrays[name] = np.asarray(entry[()])
 
         file["arrays"].visititems(collect)
-    for name, array in arrays.items():
-        if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
-            raise damaged_model(path.name, f"{name} does not hold finite numbers")
+    if name := _not_finite(arrays):
+        raise damaged_model(path.name, f"{name} does not hold finite numbers")
     return Model(**dict(description), arrays=arrays, name=path.name)
 
 
@@ -82,6 +82,12 @@ def damaged_model(name: str, cause: ValidationError | str) -> InputError:
         first = cause.errors()[0]
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     return InputError(f"The model {name} is damaged ({cause}). Copy it again, or train it again.")
+
+
+def _not_finite(arrays: Mapping[str, NDArray[Any]]) -> str | None:
+    """The name of the first array that holds anything else."""
+    faulty = (name for name, a in arrays.items() if a.dtype.kind not in "biuf" or not np.isfinite(a).all())
+    return next(faulty, None)
 
 
 def _check_format(attributes: Mapping[str, Any], path: Path) -> None:

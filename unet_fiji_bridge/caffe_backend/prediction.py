@@ -15,8 +15,9 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import refuse_overwriting
 from unet_fiji_bridge.freiburg.caffemodel import read_weights
 from unet_fiji_bridge.freiburg.graph import graph_of, output_blobs
-from unet_fiji_bridge.freiburg.modeldef import ModelDefinition, new_hdf5, read_memory_table, read_modeldef
+from unet_fiji_bridge.freiburg.modeldef import ModelDefinition, read_memory_table, read_modeldef
 from unet_fiji_bridge.freiburg.prototxt import parse_prototxt
+from unet_fiji_bridge.hdf5 import new_hdf5
 from unet_fiji_bridge.unet.classic.inference import Inference, frozen
 from unet_fiji_bridge.unet.classic.network import Network, channels_of
 from unet_fiji_bridge.unet.symmetries import SYMMETRIES

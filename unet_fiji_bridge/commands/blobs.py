@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -14,8 +16,8 @@ from unet_fiji_bridge.commands.options import part_of
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, refuse_overwriting
 from unet_fiji_bridge.freiburg.blob_file import Blobs, Conversion, write_blobs
-from unet_fiji_bridge.freiburg.modeldef import read_modeldef
-from unet_fiji_bridge.hdf5 import MAX_BYTES
+from unet_fiji_bridge.freiburg.modeldef import file_kind, read_modeldef
+from unet_fiji_bridge.hdf5 import MAX_BYTES, open_hdf5
 from unet_fiji_bridge.reporting import reporter, say
 from unet_fiji_bridge.unet.classic.preprocessing import network_inputs
 from unet_fiji_bridge.unet.classic.rescaling import plan_rescaling
@@ -43,6 +45,7 @@ def blobs(
     example = read_example(image, **part_of(options, AnnotationOptions))
     if output is not None:
         refuse_overwriting([output], [model, *example.files])
+        _refuse_other_kind(Path(output))
     names = _class_order(example, options.get("classes"), definition.class_names[1:])
     result = _convert(replace(example, labels=_renumbered(example.labels, names)), preprocessing, settings)
 
@@ -53,6 +56,15 @@ def blobs(
     if output is not None:
         write_blobs(output, result)
     return result
+
+
+def _refuse_other_kind(output: Path) -> None:
+    """Models and weights end in .h5 too."""
+    if output.is_file() and output.stat().st_size:
+        with suppress(InputError), open_hdf5(output) as file:
+            if file_kind(file) == "blobs":
+                return
+        raise InputError(f"{output} exists and holds no training arrays. Choose another output.")
 
 
 def _class_order(example: Example, given: str | Sequence[str] | None, models: Sequence[str]) -> Sequence[str]:

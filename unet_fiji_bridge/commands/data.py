@@ -1,6 +1,6 @@
 """Reading DATA for the commands that train and evaluate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from unet_fiji_bridge.annotations.colocalization import colocalized
@@ -21,7 +21,7 @@ def listed(data: Data | Source) -> Data:
                     f"There are {len(images)} images but {len(labels)} label images. Give one for each."
                 )
             return list(zip(images, labels, strict=True))
-        case tuple((tuple(), *_)):
+        case tuple((tuple(), *_)) | Iterator():
             return list(data)
     return data if isinstance(data, list) else [data]  # type: ignore[list-item]
 

@@ -54,9 +54,8 @@ def embed(
     if kept:
         say(f"The {len(kept)} ROIs of {opened.name} stay, on top of the mask.")
     if output is not None:
-        with tiff_output(
-            output, [path for path in (opened.path, source) if isinstance(path, Path)]
-        ) as partial:
+        inputs = [path for path in (opened.path, source) if isinstance(path, Path)]
+        with tiff_output(output, inputs, kept) as partial:
             write_tiff(partial, opened, overlay + kept)
     return overlay + kept
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,21 +15,16 @@ from unet_fiji_bridge.commands.methods import DEFAULT_METHOD, METHODS, method_of
 from unet_fiji_bridge.commands.models import ModelSource, is_grey, model_paths, open_model, with_channels
 from unet_fiji_bridge.commands.options import DeviceOptions, TrainOptions, checked, part_of
 from unet_fiji_bridge.commands.splitting import class_counts, data_sets_of, hold_out
+from unet_fiji_bridge.commands.training_files import claimed, save_trained, training_files
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import PathLike, check_writable, refuse_overwriting, replacing
-from unet_fiji_bridge.model_file import load_model, save_model
+from unet_fiji_bridge.files import PathLike, refuse_overwriting
+from unet_fiji_bridge.model_file import load_model
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.values.jobs import Budget, TrainingJob
 from unet_fiji_bridge.values.labels import Example
 from unet_fiji_bridge.values.model import Model
 
 _TRAINING_IMAGES_SCORED = 4
-
-
-class _Files(NamedTuple):
-    model: Path
-    curves: Path
-    checkpoint: Path
 
 
 def train(
@@ -42,7 +38,8 @@ def train(
     """Train on a folder or file, an (image, labels) pair of arrays, or a list of any of these.
 
     Without `validation`, some of the images are held out for it. `from_` is a model to fine-tune.
-    With `output`, the model is saved there, and a plot of its curves beside it.
+    With `output`, the model is saved there, and a plot of its curves beside it. An earlier model or a
+    stopped training at that output is kept under another name.
 
     >>> train("annotated/", "model.h5", minutes=5)  # doctest: +SKIP
     """
@@ -50,14 +47,14 @@ def train(
     if "minutes" in given and "steps" in given:
         raise InputError("Give either --minutes or --steps, not both.")
     budget = Budget(given.get("minutes"), given.get("steps"))
-    files = None if output is None else _files_of(Path(output))
+    files = None if output is None else training_files(output)
     if "weights" in given and from_ is None:
         raise InputError(
             "--weights needs the Freiburg model definition that they belong to. Give it with --from."
         )
     base = None if from_ is None else open_model(from_, given.get("weights"))
-    if given.get("resume") and files and files.checkpoint.exists():
-        given["method"] = _stopped_method(files.checkpoint, given)
+    if given.get("resume"):
+        given["method"] = _stopped_method(files and files.checkpoint, given)
     method = _method_name(given, base)
 
     data_sets, held_out = _read(data, validation, given)
@@ -74,34 +71,23 @@ def train(
         options={name: given[name] for name in METHODS[method].options if name in given},
         **part_of(given, DeviceOptions),
     )
-    if files:
-        inputs = [path for example in (*job.examples, *held_out) for path in example.files]
-        models = [source for source in (from_, given.get("weights"), given.get("network")) if source]
-        refuse_overwriting(files, [*inputs, *(model_paths(models) if models else ())])
-
+    if files is None:
+        return METHODS[method].train(job)
+    inputs = [path for example in (*job.examples, *held_out) for path in example.files]
+    models = [source for source in (from_, given.get("weights"), given.get("network")) if source]
+    refuse_overwriting(files, [*inputs, *(model_paths(models) if models else ())])
     # Loaded now, so that the time that it takes is inside the budget.
-    from unet_fiji_bridge.evaluation.curves import plot_curves
-
-    model = METHODS[method].train(job)
-    if files:
-        model = replace(model, name=files.model.name)
-        save_model(model, files.model)
-        files.checkpoint.unlink(missing_ok=True)
-        if model.curves:
-            with replacing(files.curves) as partial:
-                plot_curves(model.curves).savefig(partial)
-        say(f"Saved {files.model}" + (f", and its curves as {files.curves}." if model.curves else "."))
-    return model
+    import_module("unet_fiji_bridge.evaluation.curves")
+    with claimed(files, job.resume):
+        return save_trained(METHODS[method].train(job), files)
 
 
-def _files_of(output: Path) -> _Files:
-    if output.suffix.lower() not in (".h5", ".hdf5") or output.is_dir():
-        raise InputError(f"Cannot save a model as {output}. Give it a file name that ends in .h5.")
-    check_writable(output)
-    return _Files(output, output.with_suffix(".curves.png"), output.with_suffix(".checkpoint.h5"))
-
-
-def _stopped_method(checkpoint: Path, given: Mapping[str, Any]) -> str:
+def _stopped_method(checkpoint: Path | None, given: Mapping[str, Any]) -> str:
+    if checkpoint is None or not checkpoint.exists():
+        raise InputError(
+            f"There is nothing to resume: {checkpoint or 'a checkpoint'} does not exist. "
+            "Leave out --resume, or give the same output as in the stopped training."
+        )
     stopped = load_model(checkpoint)
     method_of(stopped)
     if given.get("method", stopped.method) != stopped.method:
@@ -171,7 +157,8 @@ def _refuse_mixture(examples: Sequence[Example]) -> None:
     with_points = next((example for example in examples if len(example.labels.points)), None)
     with_outlines = next((example for example in examples if example.labels.instances.any()), None)
     if with_points and with_outlines:
+        other = "also" if with_outlines is with_points else f"{with_outlines.image.name} has"
         raise InputError(
-            f"{with_points.image.name} has points and {with_outlines.image.name} has outlines. "
-            "A model learns one of the two: remove the other, train two models, or use --method classic."
+            f"{with_points.image.name} has points, and {other} outlines. A fast model learns one of the two: "
+            "remove the other, train two models, or use --method classic."
         )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unet_fiji_bridge.files import PathLike
-from unet_fiji_bridge.freiburg.modeldef import new_hdf5
+from unet_fiji_bridge.hdf5 import new_hdf5
 
 
 @dataclass(frozen=True)

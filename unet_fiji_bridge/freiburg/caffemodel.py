@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike
-from unet_fiji_bridge.freiburg.modeldef import entry_values, file_kind, fixed_length, new_hdf5
+from unet_fiji_bridge.freiburg.modeldef import entry_values, file_kind, fixed_length
 from unet_fiji_bridge.freiburg.schema import new_message
-from unet_fiji_bridge.hdf5 import open_hdf5
+from unet_fiji_bridge.hdf5 import new_hdf5, open_hdf5
 
 LayerWeights = Mapping[str, Sequence[NDArray[np.float32]]]
 """For each layer that has any: its kernel, and then its bias."""

@@ -1,8 +1,5 @@
 """`.modeldef.h5`: a network's description and settings, without its weights."""
 
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
 import h5py
@@ -11,8 +8,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import PathLike, replacing
-from unet_fiji_bridge.hdf5 import open_hdf5
+from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.hdf5 import new_hdf5, open_hdf5
 
 FileKind = Literal["definition", "weights", "solver state", "blobs"]
 
@@ -150,16 +147,6 @@ def fixed_length(text: str | tuple[str, ...]) -> NDArray[np.bytes_]:
     """Caffe cannot read any other kind of string."""
     encoded = np.char.encode(text, "utf-8")
     return np.asarray(encoded, h5py.string_dtype("utf-8", encoded.itemsize + 1))
-
-
-@contextmanager
-def new_hdf5(path: PathLike) -> Iterator[h5py.File]:
-    """HDF5 does not recover from a full disk, so it writes to memory and Python writes the file."""
-    content = io.BytesIO()
-    with h5py.File(content, "w") as file:
-        yield file
-    with replacing(path) as partial:
-        partial.write_bytes(content.getbuffer())
 
 
 def _stored_fields(file: h5py.File) -> dict[str, Any]:

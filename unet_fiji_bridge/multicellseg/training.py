@@ -60,10 +60,9 @@ def _drawn(job: TrainingJob) -> Drawn:
 
 
 def _check_options(job: TrainingJob, patch_size_px: int) -> None:
-    if job.base or job.resume:
+    if job.base:
         raise InputError(
-            "MultiCellSeg trains from the start in seconds. "
-            f"Leave out {'--from' if job.base else '--resume'}, and give all the annotated images."
+            "MultiCellSeg trains from the start in seconds. Leave out --from, and give all annotated images."
         )
     if patch_size_px < SMALLEST_PATCH_PX:
         raise InputError(f"--patch-size must be at least {SMALLEST_PATCH_PX} pixels, not {patch_size_px}.")

@@ -50,11 +50,7 @@ def save_checkpoint(path: Path, model: Model, state: TrainingState) -> None:
 def load_checkpoint(job: TrainingJob, finds: Finds | None = None) -> tuple[Model, TrainingState]:
     """`finds` is what the method learns from these data, if not the job's own."""
     path, first = job.checkpoint_path, job.examples[0]
-    if path is None or not path.exists():
-        raise InputError(
-            f"There is nothing to resume: {path or 'a checkpoint'} does not exist. "
-            "Give the same output as in the stopped training, or leave out --resume."
-        )
+    assert path is not None
     model = load_model(path)
     learnt = (model.finds, model.class_names, model.channels, model.dims)
     if learnt != (finds or job.finds, first.labels.class_names, first.image.channels, first.labels.dims):
