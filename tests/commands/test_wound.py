@@ -79,6 +79,15 @@ def test_a_bad_frame_stops_the_series(tmp_path):
     assert not list((tmp_path / "out").glob("*.csv"))
 
 
+def test_a_bad_image_does_not_stop_the_other_series(tmp_path):
+    first, second = (write_folder(tmp_path / well) for well in ("A1", "A2"))
+    (first / "t9.png").write_bytes(b"not a picture")
+    tifffile.imwrite(first / "z.tif", STACK, imagej=True, metadata={"axes": "TYX"})
+    with pytest.raises(InputError, match=r"1 of 7 images.*t9\.png"):
+        wound([first, second], tmp_path / "out", model=assays.model("wound"))
+    assert sorted(path.name for path in (tmp_path / "out").glob("*.csv")) == ["A2.wound.csv", "z.wound.csv"]
+
+
 def test_slices_within_frames_are_refused():
     with pytest.raises(InputError, match="3 slices in each frame"):
         wound(np.stack([STACK] * 2), model=assays.model("wound"), axes="TZYX")

@@ -1,6 +1,7 @@
 """Measuring how a wound closes."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
@@ -10,7 +11,7 @@ from unet_fiji_bridge.annotations.notes import listing
 from unet_fiji_bridge.annotations.options import ImageOptions
 from unet_fiji_bridge.annotations.sources import open_image
 from unet_fiji_bridge.annotations.wounds import Drawn, drawn_in
-from unet_fiji_bridge.commands.batches import Images, Input, input_files, inputs_of
+from unet_fiji_bridge.commands.batches import Images, Input, each_answer, input_files, inputs_of
 from unet_fiji_bridge.commands.models import SHIPPED_MODELS, Models, model_paths, open_predictor, predict
 from unet_fiji_bridge.commands.options import checked, part_of
 from unet_fiji_bridge.commands.wound_options import WoundOptions
@@ -41,6 +42,10 @@ class _Growing:
     frames: list[Frame] = field(default_factory=list)
     rois: list[Roi] = field(default_factory=list)
     frame_interval_s: float | None = None
+
+
+_AllGrowing = dict[Path | str | None, _Growing]
+"""A stack's by its stem, and that of single images by their folder."""
 
 
 def wound(
@@ -74,30 +79,53 @@ def wound(
     drawn = _drawn_by(predictor.model, given.get("drawn"))
     say(f"Measuring with {predictor.model.name} on {predictor.device_name}.")
 
-    # A bad image stops the run: leaving it out would shift the times of all later ones.
-    growing: dict[Path | str | None, _Growing] = defaultdict(_Growing)
-    for each in inputs:
+    growing: _AllGrowing = defaultdict(_Growing)
+
+    def measure(each: Input) -> None:
         image = _checked_axes(open_image(each.source, **part_of(given, ImageOptions)))
-        folder = image.path and image.path.absolute().parent
-        series = growing[each.stem if time_points(image) > 1 else folder]
+        series = growing[each.stem if time_points(image) > 1 else _folder_of(each)]
         result = predict(predictor, image)
         assert isinstance(result, Result)
         frames, pieces = measure_wounds(result, drawn, series.frames[-1].scratch if series.frames else None)
+        if output is not None:
+            with replacing(_overlay_path(output, each)) as partial:
+                write_overlay(partial, image, pieces.rois)
         series.stems.append(each.stem)
         series.frames += frames
         series.rois += pieces.rois
         series.frame_interval_s = series.frame_interval_s or image.frame_interval_s
-        if output is not None:
-            with replacing(_overlay_path(output, each)) as partial:
-                write_overlay(partial, image, pieces.rois)
 
+    try:
+        list(each_answer(inputs, measure))
+    except InputError:
+        _finished(_without_gaps(growing, inputs), output, read)
+        raise
+    finished = _finished(growing, output, read)
+    return finished[0] if len(finished) == 1 else finished
+
+
+def _folder_of(each: Input) -> Path | None:
+    path = each.source.path if isinstance(each.source, Image) else each.source
+    return path.absolute().parent if isinstance(path, Path) else None
+
+
+def _without_gaps(growing: _AllGrowing, inputs: Sequence[Input]) -> _AllGrowing:
+    """Leaving an image out of a series would shift the times of all later ones."""
+    measured = {stem for series in growing.values() for stem in series.stems}
+    gaps = {_folder_of(each) for each in inputs if each.stem not in measured}
+    for folder in gaps & growing.keys():
+        say(f"The series in {folder or 'the list'} lacks an image, so it gets no table.")
+    return {key: series for key, series in growing.items() if series.stems and key not in gaps}
+
+
+def _finished(growing: _AllGrowing, output: PathLike | None, read: Sequence[PathLike]) -> list[WoundSeries]:
     finished = _named(growing)
     for one in finished:
         _report(one)
         if output is not None:
             refuse_overwriting(series_paths(output, one.name), read)
             say("Saved {} and {}, beside the outlines.".format(*one.save(output)))
-    return finished[0] if len(finished) == 1 else finished
+    return finished
 
 
 def _overlay_path(output: PathLike, each: Input) -> Path:
@@ -133,7 +161,7 @@ def _checked_axes(image: Image) -> Image:
     return image
 
 
-def _named(growing: dict[Path | str | None, _Growing]) -> list[WoundSeries]:
+def _named(growing: _AllGrowing) -> list[WoundSeries]:
     """Each after its one image or else its folder, with a number where two would share their files."""
     finished: dict[str, WoundSeries] = {}
     for key, series in growing.items():
