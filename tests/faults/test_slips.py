@@ -51,3 +51,9 @@ def test_a_list_or_an_iterator_of_files_is_several_images(tmp_path):
 def test_points_beside_outlines_name_the_method_that_takes_both(tmp_path):
     with pytest.raises(bridge.InputError, match=r"a\.tif has points, and also outlines.*--method classic"):
         bridge.train(annotated(tmp_path / "a.tif", [box("cell"), dots("cell", (15, 15))]))
+
+
+def test_a_typo_in_a_long_line_of_a_prototxt_is_located(tmp_path):
+    (tmp_path / "net.prototxt").write_text("\nlayer { " + "top: 'data' " * 50 + "name: conv }")
+    with pytest.raises(bridge.InputError, match=r"net\.prototxt: line 2, column 615: Expected string"):
+        bridge.train(PAIRS[0], network=tmp_path / "net.prototxt")

@@ -3,7 +3,7 @@
 import jpype
 import numpy as np
 
-from unet_fiji_bridge.imagej.fill import fill
+from unet_fiji_bridge.imagej.fill import fill_all
 
 SHAPE = (90, 120)
 
@@ -40,6 +40,10 @@ def on_canvas(patch, shape=SHAPE):
         assert canvas[window].shape == mask.shape
         canvas[window] = mask
     return canvas
+
+
+def fill(roi, shape):
+    return next(fill_all([roi], shape))
 
 
 def our_fill(roi, shape=SHAPE):

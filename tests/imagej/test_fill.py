@@ -9,6 +9,7 @@ import tifffile
 from tests.imagej.roi_oracle import (
     MAKERS,
     SHAPE,
+    fill,
     imagej_fill,
     on_canvas,
     opened,
@@ -17,7 +18,7 @@ from tests.imagej.roi_oracle import (
     random_records,
     saved,
 )
-from unet_fiji_bridge.imagej.fill import fill, fill_all, point_positions
+from unet_fiji_bridge.imagej.fill import fill_all, point_positions
 from unet_fiji_bridge.imagej.roi_files import read_roi_file
 from unet_fiji_bridge.imagej.roi_records import decode_roi, decode_rois, encode_roi
 from unet_fiji_bridge.values.roi import Kind, Roi

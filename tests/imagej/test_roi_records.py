@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import roifile
 
-from tests.imagej.roi_oracle import MAKERS, SHAPE, imagej_fill, opened, random_records, saved
+from tests.imagej.roi_oracle import MAKERS, SHAPE, fill, imagej_fill, opened, random_records, saved
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.imagej.fill import fill, point_positions
+from unet_fiji_bridge.imagej.fill import point_positions
 from unet_fiji_bridge.imagej.roi_records import decode_roi, decode_rois, encode_roi
 from unet_fiji_bridge.values.roi import Kind, Roi
 

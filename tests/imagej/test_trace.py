@@ -4,8 +4,12 @@ from scipy import ndimage
 
 from tests.imagej.roi_oracle import SHAPE, imagej_fill, opened, our_fill, saved
 from unet_fiji_bridge.imagej.roi_records import decode_roi, encode_roi
-from unet_fiji_bridge.imagej.trace import trace, trace_all
+from unet_fiji_bridge.imagej.trace import trace_all
 from unet_fiji_bridge.values.roi import Kind
+
+
+def trace(mask, corner_yx=(0, 0)):
+    return trace_all([mask], [corner_yx])[0]
 
 
 def random_masks(count):

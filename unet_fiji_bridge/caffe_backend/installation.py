@@ -1,5 +1,6 @@
 """The launchers that the plugin is pointed at."""
 
+import json
 import os
 import shlex
 import sys
@@ -37,7 +38,8 @@ def install_backend(folder: PathLike, *, precision: Literal["auto", "float32"] =
             partial.chmod(0o755)
     say(f"Wrote {paths[0]} and {paths[1]}. To use them, run this macro once in Fiji:")
     for path in paths:
-        say(f'    call("ij.Prefs.set", "unet.{path.name}Binary", "{path}");')
+        quoted = json.dumps(str(path), ensure_ascii=False)  # A macro escapes quotes as JSON does.
+        say(f'    call("ij.Prefs.set", "unet.{path.name}Binary", {quoted});')
     if folder in map(Path, os.get_exec_path()):
         say(f"{folder} is on the PATH, so these launchers may hide a real caffe from other programs.")
     return paths

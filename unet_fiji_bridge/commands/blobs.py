@@ -24,7 +24,7 @@ from unet_fiji_bridge.unet.classic.rescaling import plan_rescaling
 from unet_fiji_bridge.unet.classic.settings import NORMALIZATIONS, Preprocessing, TargetSettings
 from unet_fiji_bridge.unet.classic.targets import make_targets
 from unet_fiji_bridge.unet.fields import fields_of
-from unet_fiji_bridge.values.labels import Example, Labels
+from unet_fiji_bridge.values.labels import Example
 
 
 def blobs(
@@ -47,7 +47,7 @@ def blobs(
         refuse_overwriting([output], [model, *example.files])
         _refuse_other_kind(Path(output))
     names = _class_order(example, options.get("classes"), definition.class_names[1:])
-    result = _convert(replace(example, labels=_renumbered(example.labels, names)), preprocessing, settings)
+    result = _convert(replace(example, labels=example.labels.in_classes(names)), preprocessing, settings)
 
     numbered = ", ".join(f"{index} {name}" for index, name in enumerate(result.conversion.class_names))
     say(f"{example.image.name}: data of shape {result.data.shape}, with labels {numbered}.")
@@ -75,16 +75,6 @@ def _class_order(example: Example, given: str | Sequence[str] | None, models: Se
     if not set(found) <= set(given):
         raise InputError(f"{example.image.name} has the classes {', '.join(found)}. List each in --classes.")
     return given
-
-
-def _renumbered(labels: Labels, names: Sequence[str]) -> Labels:
-    index = np.array([0, *(names.index(name) + 1 for name in labels.class_names)], np.int32)
-    return replace(
-        labels,
-        class_names=tuple(names),
-        instance_classes=index[labels.instance_classes],
-        points=replace(labels.points, classes=index[labels.points.classes]),
-    )
 
 
 def _convert(example: Example, preprocessing: Preprocessing, settings: TargetSettings) -> Blobs:

@@ -69,14 +69,7 @@ class Terms(NamedTuple):
     as_points: bool
 
     def applied(self, labels: Labels, image: Image) -> Labels:
-        place = {name: index for index, name in enumerate(self.class_names, 1)}
-        index_of = np.array([0, *(place.get(name, 1) for name in labels.class_names)], np.int32)
-        labels = replace(
-            labels,
-            class_names=self.class_names,
-            instance_classes=index_of[labels.instance_classes],
-            points=replace(labels.points, classes=index_of[labels.points.classes]),
-        )
+        labels = labels.in_classes(self.class_names)
         return _as_points(labels, image) if self.as_points and labels.instances.any() else labels
 
 

@@ -29,7 +29,9 @@ def parse_prototxt(text: str, kind: Kind, source: str) -> Message:
     try:
         return text_format.Parse(text, new_message(kind), allow_unknown_field=True)
     except text_format.ParseError as error:
-        raise _unreadable(source, kind, str(error)[:300]) from error
+        # The parser quotes the whole line before the cause, and the plugin writes a layer on one line.
+        cause = re.sub(r"^(\d+):(\d+) : ('.*': )?", r"line \1, column \2: ", str(error))
+        raise _unreadable(source, kind, cause[:300].removesuffix(".")) from error
 
 
 def read_prototxt(path: PathLike, kind: Kind) -> Message:

@@ -12,27 +12,22 @@ from unet_fiji_bridge.imagej.scanlines import Patch, fill_polygons
 from unet_fiji_bridge.imagej.strokes import dots, stroke
 from unet_fiji_bridge.values.roi import Kind, Roi
 
-__all__ = ["Patch", "fill", "fill_all", "point_positions"]
+__all__ = ["Patch", "fill_all", "point_positions"]
 
 _ROIS_AT_ONCE = 512
 _OUTLINED = (Kind.TRACED, Kind.FREEHAND, Kind.POLYGON, Kind.COMPOSITE, Kind.ELLIPSE, Kind.ROTATED_RECTANGLE)
 
 
-def fill(roi: Roi, shape_yx: tuple[int, int]) -> Patch | None:
-    """The part of an image that a ROI covers, as a window and a mask. Its position is not considered.
+def fill_all(rois: Iterable[Roi], shape_yx: tuple[int, int]) -> Iterator[Patch | None]:
+    """The part of an image that each ROI covers, as a window and a mask. Its position is not considered.
 
     A line covers its own pixels at its stroke width, and a point one pixel. The answer is None if no pixel
-    of the image is covered, and for text, arrows and images.
+    of the image is covered, and for text, arrows and images. One call is much faster than one for each.
 
-    >>> window, mask = fill(Roi(Kind.RECTANGLE, box=(-1, 2, 3, 1)), (10, 10))
+    >>> ((window, mask),) = fill_all([Roi(Kind.RECTANGLE, box=(-1, 2, 3, 1))], (10, 10))
     >>> window, mask.tolist()
     ((slice(2, 3, None), slice(0, 2, None)), [[True, True]])
     """
-    return next(fill_all([roi], shape_yx))
-
-
-def fill_all(rois: Iterable[Roi], shape_yx: tuple[int, int]) -> Iterator[Patch | None]:
-    """`fill` for each ROI in turn, many times faster than one call for each."""
     remaining = iter(rois)
     while batch := [(roi, _is_outlined(roi)) for roi in islice(remaining, _ROIS_AT_ONCE)]:
         polygons = fill_polygons([rings_of(roi) for roi, outlined in batch if outlined], shape_yx)

@@ -18,22 +18,17 @@ _PIXELS_AT_ONCE = 2**19
 _MOVE, _LINE, _CLOSE = (bytes([segment]) for segment in (Segment.MOVE, Segment.LINE, Segment.CLOSE))
 
 
-def trace(mask: NDArray[np.bool_], corner_yx: Sequence[int] = (0, 0)) -> Roi:
-    """The outline of a (Y, X) mask whose first pixel lies at `corner_yx`. The mask must not be empty.
-
-    A single part without holes gives a traced ROI, as the wand tool would: pixels that touch at a corner
-    belong together. Anything else gives a composite ROI.
-
-    >>> trace(np.ones((1, 2), bool), (5, 3)).vertices.tolist()
-    [[3, 5], [5, 5], [5, 6], [3, 6]]
-    """
-    return trace_all([mask], [corner_yx])[0]
-
-
 def trace_all(
     masks: Sequence[NDArray[np.bool_]], corners_yx: Sequence[Sequence[int]] | NDArray[np.integer]
 ) -> list[Roi]:
-    """`trace` for each mask, many times faster than one call for each."""
+    """The outline of each (Y, X) mask, whose first pixel lies at its corner. No mask may be empty.
+
+    A single part without holes gives a traced ROI, as the wand tool would: pixels that touch at a corner
+    belong together. Anything else gives a composite ROI. One call is much faster than one for each.
+
+    >>> trace_all([np.ones((1, 2), bool)], [(5, 3)])[0].vertices.tolist()
+    [[3, 5], [5, 5], [5, 6], [3, 6]]
+    """
     corners_xy = np.array(corners_yx, np.int32).reshape(len(masks), 2)[:, ::-1]
     rois: dict[int, Roi] = {}
     for sheet in _sheets(masks):

@@ -1,7 +1,8 @@
 """What the user drew, on the image's own grid."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -50,6 +51,17 @@ class Labels:
     """(N, 5) as t, z, y, x, id, in painting order: objects' pixels under `ignore` or another class."""
     from_mask: bool = False
     """A mask describes a volume, whereas a ROI speaks only for its own slice."""
+
+    def in_classes(self, names: Sequence[str]) -> "Labels":
+        """With the classes numbered as in `names`. One that is not among them counts as the first."""
+        place = {name: index for index, name in enumerate(names, 1)}
+        index_of = np.array([0, *(place.get(name, 1) for name in self.class_names)], np.int32)
+        return replace(
+            self,
+            class_names=tuple(names),
+            instance_classes=index_of[self.instance_classes],
+            points=replace(self.points, classes=index_of[self.points.classes]),
+        )
 
 
 @dataclass(frozen=True, eq=False)
