@@ -2,7 +2,8 @@
 
     python benchmarks/caffe.py CONDA_ENVIRONMENT [--side 2048]
 
-All three get the same weights and the same image. docs/freiburg.md says how to make caffe's environment.
+All three get the same weights and the same image. caffe and the loop work on equal tiles, so a few of those
+are timed, and stand for all. docs/freiburg.md says how to make caffe's environment.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch.utils.flop_counter import FlopCounterMode
 
 from unet_fiji_bridge.freiburg.caffemodel import LayerWeights, write_weights
 from unet_fiji_bridge.freiburg.geometry import extents
@@ -33,6 +35,7 @@ from unet_fiji_bridge.unet.devices import Device, choose_device
 from unet_fiji_bridge.unet.trainer import take_step
 
 MARGIN_PX = 92
+MATRIX_SIDE = 3072
 SOLVER = {"type": "Adam", "base_lr": 1e-5, "momentum": 0.9, "lr_policy": "fixed"}
 
 # Runs in caffe's own Python 3.6.
@@ -146,13 +149,27 @@ def plain_loop(weights: LayerWeights, windows: np.ndarray) -> float:
         return timed(lambda: [forward(window) for window in windows])
 
 
-def here(network: Network, image: np.ndarray, window: np.ndarray, device: Device) -> tuple[float, np.ndarray]:
-    """Seconds for the image, and its scores."""
+def here(
+    network: Network, image: np.ndarray, window: np.ndarray, device: Device
+) -> tuple[float, int, np.ndarray]:
+    """Seconds for the image, the operations that its tiles take, and its scores."""
     inference = Inference(frozen_copy(network, device), device)
     inference.window_scores(window)
-    start = time.perf_counter()
-    scores = inference.scores(image[None], inference.passes(image.shape))
-    return time.perf_counter() - start, scores
+    start, passes = time.perf_counter(), inference.passes(image.shape)
+    scores = inference.scores(image[None], passes)
+    seconds = time.perf_counter() - start
+    with FlopCounterMode(display=False) as counter:
+        without_weights = Network(network.graph, 1)
+        for tile in passes[0][1]:
+            shape = [part.stop - part.start for part in tile.window]
+            without_weights(torch.empty(1, 1, *shape, device="meta"))
+    return seconds, counter.get_total_flops(), scores
+
+
+def matrix_rate(device: Device) -> float:
+    """The best FLOP/s of several large matrix products."""
+    matrix = torch.randn(MATRIX_SIDE, MATRIX_SIDE).to(device.dtype)
+    return 2 * MATRIX_SIDE**3 / min(timed(lambda: matrix @ matrix) for _ in range(5))
 
 
 def step_here(net: Message, image: np.ndarray, device: Device, steps: int) -> float:
@@ -171,6 +188,7 @@ def main() -> None:
     parser.add_argument("environment", type=Path, help="conda-forge's caffe")
     parser.add_argument("--side", type=int, default=2048, help="of the image")
     parser.add_argument("--tile", type=int, default=540, help="the original's input tile: 188 + 16 n")
+    parser.add_argument("--tiles", type=int, default=4, help="to time in caffe and in the loop")
     parser.add_argument("--steps", type=int, default=3, help="training steps to time")
     given = parser.parse_args()
 
@@ -181,18 +199,25 @@ def main() -> None:
     image = np.random.default_rng(0).random((given.side, given.side), np.float32)
     windows, megapixels = windows_of(image, given.tile), image.size / 1e6
 
-    caffe_s, caffe_step_s, expected = in_caffe(given.environment, network, windows, given.steps)
+    timed_windows = windows[: given.tiles]
+    share = len(timed_windows) / len(windows)
+    print(f"caffe and the loop are timed on {len(timed_windows)} of their {len(windows)} equal tiles.")
+    caffe_s, caffe_step_s, expected = in_caffe(given.environment, network, timed_windows, given.steps)
+    caffe_s /= share
     print(f"BVLC caffe: {megapixels / caffe_s:.3f} Mpx/s, training step {caffe_step_s:.2f} s", flush=True)
-    plain_s = plain_loop(network.layer_weights(), windows)
+    plain_s = plain_loop(network.layer_weights(), timed_windows) / share
     print(f"Plain PyTorch loop, float32: {megapixels / plain_s:.3f} Mpx/s", flush=True)
     for device in dict.fromkeys(choose_device("cpu", precision) for precision in ("auto", "float32")):
-        seconds, scores = here(network, image, windows[0], device)
+        seconds, operations, scores = here(network, image, windows[0], device)
+        rate, best_rate = operations / seconds, matrix_rate(device)
         step_s, side = step_here(net, image, device, given.steps), min(expected.shape[-1], given.side)
         ours, theirs = scores[:, :side, :side], expected[:, :side, :side]
         print(
             f"Here, {device}: {megapixels / seconds:.3f} Mpx/s, {caffe_s / seconds:.1f} times caffe and "
             f"{plain_s / seconds:.1f} times the loop; training step {step_s:.2f} s, "
             f"{caffe_step_s / step_s:.1f} times caffe. "
+            f"With its tiles' margins the network runs at {rate / 1e9:.0f} GFLOP/s, {rate / best_rate:.0%} "
+            f"of a matrix product's {best_rate / 1e9:.0f}. "
             "In the first tile, scores differ from caffe's by at most "
             f"{np.abs(ours - theirs).max():.1e}, and {np.mean(ours.argmax(0) == theirs.argmax(0)):.2%} "
             "of the classes agree."
