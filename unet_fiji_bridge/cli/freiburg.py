@@ -1,4 +1,4 @@
-"""Commands for people who also use the Freiburg plugin."""
+"""Commands for people who also use the Freiburg plugin, deepImageJ or ilastik."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,13 +7,14 @@ from typing import Literal
 from unet_fiji_bridge.cli.annotations import Output
 
 
-def export(model: Path, /, *, format: Literal["freiburg"], output: Output) -> None:
-    """Write a classic model as the .modeldef.h5 and .caffemodel.h5 of the Freiburg plugin.
+def export(model: Path, /, *, format: Literal["bioimageio", "freiburg"], output: Output) -> None:
+    """Write a model for deepImageJ and ilastik, or for the Freiburg plugin.
 
     Args:
         model: The model file.
-        format: The format to write.
-        output: The definition to write, such as cells.modeldef.h5, or a folder. The weights go beside it.
+        format: bioimageio is a package for deepImageJ and ilastik. freiburg is the .modeldef.h5 and
+            .caffemodel.h5 of a classic model.
+        output: A folder, or a file such as cells.zip or cells.modeldef.h5.
     """
     from unet_fiji_bridge.commands.export import export
 
