@@ -24,6 +24,15 @@ def test_about_an_eighth_is_held_out_and_never_trained_on(count, held):
     assert not set(training) & set(validation)
 
 
+def test_the_held_out_images_range_from_sparse_to_crowded():
+    def with_objects(count):
+        labels = np.arange(1, 65, dtype=np.uint8).reshape(8, 8)
+        return read_example((labels, labels * (labels <= count)))
+
+    _, validation = hold_out([[with_objects(count) for count in range(1, 25)]])
+    assert [example.labels.instances.max() for example in validation] == [5, 13, 21]
+
+
 @pytest.mark.parametrize("rare", range(5))
 def test_the_only_image_of_a_class_stays_in_training(rare):
     examples = [example_of_class(1 + (index == rare)) for index in range(5)]

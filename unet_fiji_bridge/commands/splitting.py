@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from unet_fiji_bridge.annotations.masks import values_in
 from unet_fiji_bridge.annotations.sources import Data
@@ -38,7 +39,7 @@ def hold_out(data_sets: Sequence[Sequence[Example]]) -> tuple[list[list[Example]
         wanted = min(wanted, max(_MOST_HELD_OUT // len(data_sets), 1))
         counts = np.array([class_counts(example) for example in data_set])
         left, held = counts.sum(axis=0), list[int]()
-        for index in rng.permutation(len(data_set)):
+        for index in _typical_first(counts.sum(axis=1), wanted, rng):
             # An image without objects says little of a model, and one with most of a class is needed.
             if (
                 len(held) < wanted
@@ -50,6 +51,14 @@ def hold_out(data_sets: Sequence[Sequence[Example]]) -> tuple[list[list[Example]
         training.append([example for index, example in enumerate(data_set) if index not in held])
         validation += [data_set[index] for index in sorted(held)]
     return training, validation
+
+
+def _typical_first(counts: NDArray[np.int64], wanted: int, rng: np.random.Generator) -> list[int]:
+    """All indices, starting with `wanted` that range from sparse to crowded images as the whole set does."""
+    shuffled = rng.permutation(len(counts))
+    by_count = [index for index in shuffled[np.argsort(counts[shuffled], kind="stable")] if counts[index]]
+    spread = [part[len(part) // 2] for part in np.array_split(by_count, max(wanted, 1)) if len(part)]
+    return list(dict.fromkeys([*spread, *shuffled]))
 
 
 def class_counts(example: Example) -> list[int]:

@@ -98,8 +98,8 @@ class Trainer:
                 say(f"Saved {self._checkpoint_path}. To go on, train again with --resume.")
             raise
         position = self._state.position
-        # The last weights have settled, so earlier ones must win by more than chance.
-        if position.best_score > last.score + last.noise:
+        # The last weights have settled, and the best of ten earlier ones is up to twice the noise too good.
+        if position.best_score > last.score + 2 * last.noise:
             set_weights(self._learner.network, self._state.best_weights)
             say(f"Keeping the weights of step {position.best_step}, which validated best.")
             last = self._learner.validate()

@@ -1,18 +1,19 @@
 """Choosing the scale, the network and the batches from the annotations."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import ndimage
 from scipy.spatial import KDTree
+from torch import Tensor
 
 from unet_fiji_bridge.results.objects import objects_of
 from unet_fiji_bridge.unet.devices import Device
+from unet_fiji_bridge.unet.fast.lighting import relit
 from unet_fiji_bridge.unet.fast.settings import Architecture, Scale
+from unet_fiji_bridge.unet.fast.sizing import thickness_px
 from unet_fiji_bridge.unet.patches import Elastic, Warp
 from unet_fiji_bridge.unet.tiling import Shape, round_up
 from unet_fiji_bridge.values.image import VoxelSize
@@ -37,13 +38,20 @@ class Batches(NamedTuple):
     patch_shape: Shape
 
 
+class Recipe(NamedTuple):
+    """How the training patches are made."""
+
+    batches: Batches
+    warp: Warp
+    lighting: Callable[[Tensor], Tensor] = relit
+
+
 def plan_object_scale(examples: Sequence[Example], voxel_size_um: VoxelSize) -> Scale:
     objects = [(example, found) for example in examples for found in objects_of(example.labels)]
     thicknesses, flatnesses = [], []
     for example, found in objects[:: max(len(objects) // _OBJECTS_MEASURED, 1)]:
         z_factor, _, factor = calibration_factors(example.image, voxel_size_um, example.labels.dims)
-        widest = found.mask[found.mask.sum(axis=(1, 2)).argmax()]
-        thicknesses.append(_thickness_px(widest) * factor)
+        thicknesses.append(thickness_px(found) * factor)
         depth, height, width = found.mask.shape
         if depth > 1:
             flatnesses.append(math.sqrt(height * width) * factor / (depth * z_factor))
@@ -80,6 +88,11 @@ def plan_architecture(dims: int, scale: Scale, slices: int, device: Device) -> A
     return Architecture(widths=widths, z_strides=tuple(z_strides), flat_levels=flat_levels)
 
 
+def plan_recipe(job: TrainingJob, scale: Scale, step: Shape, slices: int, device: Device) -> Recipe:
+    batches = plan_batches(step, slices, device)
+    return Recipe(batches, plan_warp(job, scale, batches.patch_shape))
+
+
 def plan_batches(step: Shape, slices: int, device: Device) -> Batches:
     if len(step) == 2:
         return Batches(24, (160, 160)) if device.is_cuda else Batches(6, (112, 112))
@@ -107,29 +120,26 @@ def has_few_annotations(job: TrainingJob) -> bool:
     return sum(counts) < _FEW_ANNOTATIONS
 
 
-def _thickness_px(mask: NDArray[np.bool_]) -> float:
-    """The widest disk that fits. The mean depth, a third of a disk's radius, speaks up for thin branches."""
-    depths = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1][mask]
-    return float(min(2 * depths.max() - 1, 8 * depths.mean()))
-
-
 def _scale(
     examples: Sequence[Example],
     voxel_size_um: VoxelSize,
     zoom: float,
     guessed_z_px: float,
-    thickness_px: float = 0,
+    typical_px: float = 0,
 ) -> Scale:
     zoom = max(zoom, min(_SMALLEST_FIELD_PX / _side_px(examples), 1))
     # Steps of √2 give similar data the very same scale, so that their models can be combined.
     zoom = 2 ** (round(2 * math.log2(zoom)) / 2)
+    diameter_px = min(zoom * typical_px, 1000) or None
     if examples[0].labels.dims == 2:
-        return Scale(zoom=(1, zoom, zoom))
+        return Scale(zoom=(1, zoom, zoom), diameter_px=diameter_px)
     z_um, _, x_um = voxel_size_um
     z_spacing_px = zoom * (z_um / x_um if z_um and x_um else guessed_z_px)
     # Slices need be no closer than cells are wide, as long as an object still spans eight of them.
-    z_zoom = min(z_spacing_px / float(np.clip(zoom * thickness_px / 8, 1, 2)), 1)
-    return Scale(zoom=(z_zoom, zoom, zoom), z_spacing_px=min(z_spacing_px / z_zoom, 1000))
+    z_zoom = min(z_spacing_px / float(np.clip(zoom * typical_px / 8, 1, 2)), 1)
+    return Scale(
+        zoom=(z_zoom, zoom, zoom), z_spacing_px=min(z_spacing_px / z_zoom, 1000), diameter_px=diameter_px
+    )
 
 
 def _side_px(examples: Sequence[Example]) -> float:

@@ -38,7 +38,7 @@ class Scale(BaseModel, frozen=True):
     point_radius_px: _Positive = 5
     """The radius of the bump that stands for a point with no close neighbour, in model pixels."""
     diameter_px: _Positive | None = None
-    """Of the typical training object, in model pixels: that of a disk as large as its widest slice."""
+    """The thickness of the typical training object, in model pixels."""
     adapts: bool = False
     """Each image gets the zoom that suits its own objects, and `zoom` is only the first guess."""
 
