@@ -6,6 +6,10 @@ from contextvars import ContextVar
 from typing import Protocol
 
 
+class CallerGone(KeyboardInterrupt):
+    """Whoever started the job has quit without stopping it. A job on a server goes on."""
+
+
 class Progress(Protocol):
     def __call__(self, fraction: float, detail: str = "") -> None:
         """Say how far a task is. Raises KeyboardInterrupt if the user has stopped the job."""

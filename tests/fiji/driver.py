@@ -129,8 +129,13 @@ def windows(class_name="java.awt.Window"):
 def waiting_dialogs(class_name):
     """A dialog shows a moment before its thread waits for it. Closed in between, it is waited for forever."""
     shown = windows(class_name)
-    stacks = JClass("java.lang.Thread").getAllStackTraces().values() if shown else ()
-    return shown if any("WaitDispatchSupport" in str(frame) for stack in stacks for frame in stack) else []
+    return shown if shown and _is_in("WaitDispatchSupport") else []
+
+
+def _is_in(*places):
+    """Whether one of Java's threads has all of them on its stack."""
+    stacks = (" ".join(map(str, stack)) for stack in JClass("java.lang.Thread").getAllStackTraces().values())
+    return any(all(place in stack for place in places) for stack in stacks)
 
 
 def window_titles():
@@ -159,6 +164,34 @@ def use_dialog(command, texts=(), ticks=()):
     recorder.close()
     assert not messages, messages
     return recorded.strip()
+
+
+def choose_file(path):
+    """In the Swing file chooser that is about to show."""
+    chooser = until(lambda: waiting_dialogs("javax.swing.JDialog"))[0].getContentPane().getComponent(0)
+
+    def choose():
+        chooser.setSelectedFile(JClass("java.io.File")(str(path)))
+        chooser.approveSelection()
+
+    JClass("java.awt.EventQueue").invokeAndWait(choose)
+
+
+def answer_prompt(action):
+    """Do as a macro's `waitForUser` says, and press OK."""
+    prompt = until(lambda: windows("ij.gui.WaitForUserDialog"))[0]
+    # It too shows a moment before it is waited for.
+    until(lambda: _is_in("Object.wait", "WaitForUserDialog"))
+    action()
+    prompt.close()
+
+
+def answer_question(answer):
+    question = until(lambda: waiting_dialogs("ij.gui.YesNoCancelDialog"))[0]
+    parts = (part for panel in question.getComponents() for part in getattr(panel, "getComponents", list)())
+    button = next(part for part in parts if answer in str(part).partition("label=")[2])
+    click = JClass("java.awt.event.ActionEvent")(button, 0, answer)
+    JClass("java.awt.EventQueue").invokeAndWait(lambda: question.actionPerformed(click))
 
 
 def is_running(command):

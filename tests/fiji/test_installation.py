@@ -7,8 +7,8 @@ import unet_fiji_bridge as bridge
 from unet_fiji_bridge.cli import main
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.fiji.installation import installed_python
-from unet_fiji_bridge.fiji.jobs import jobs_folder
 from unet_fiji_bridge.fiji.locations import find_fijis
+from unet_fiji_bridge.job_folders import jobs_folder
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import os
 import shutil
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,8 +15,9 @@ import unet_fiji_bridge as bridge
 from tests.fiji import driver
 from tests.fiji.driver import column, macro, opening, overlay, overlay_in, quoted, run, titles, until
 from unet_fiji_bridge.cli import main
-from unet_fiji_bridge.fiji.jobs import jobs_folder, jobs_in
+from unet_fiji_bridge.fiji.jobs import jobs_in
 from unet_fiji_bridge.fiji.worker import running_workers, stop_workers
+from unet_fiji_bridge.job_folders import jobs_folder
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +82,7 @@ def test_the_recorded_train_and_segment_replay_as_the_command_line(
     expected = from_command_line(call, "segment", plain, tmp_path / "cli.h5", tmp_path)
 
     play(opening(data / "a.tif", data / "b.tif", plain))
-    lines = [call(driver.use_dialog, "UNet Train", ["", model, nuclei_model, "", "steps=4 seed=3"])]
+    lines = [call(driver.use_dialog, "UNet Train", ["", model, nuclei_model, "", "", "", "steps=4 seed=3"])]
     assert "U-Net training" in call(titles)
     lines += [call(driver.use_dialog, "UNet Segment")]
     assert [line.count("\n") for line in lines] == [0, 0]
@@ -91,6 +93,21 @@ def test_the_recorded_train_and_segment_replay_as_the_command_line(
     assert call(overlay, "plain.tif") == expected
     ours, theirs = (bridge.load_model(path).arrays for path in (model, tmp_path / "cli.h5"))
     assert all(np.array_equal(ours[name], theirs[name]) for name in theirs)
+
+
+def test_the_general_model_is_the_default_and_a_start_for_training(call, play, pictures, tmp_path):
+    plain = pictures / "plain.tif"
+    expected = from_command_line(call, "segment", plain, "general", tmp_path)
+    for diameter in ("", "0"):
+        play(opening(plain))
+        line = call(driver.use_dialog, "UNet Segment", ["", "", diameter])
+        assert call(overlay) == expected
+    _, messages = call(macro, line.replace("diameter=0", "diameter=-3"))
+    assert "--diameter must be a number above 0" in messages[0]
+    model = tmp_path / "m.h5"
+    play(run("UNet Train", f"data=[{pictures / 'annotated'}] from=general output=[{model}] steps=1"))
+    assert "general" in call(driver.log).split("nucleus", 1)[1]
+    assert bridge.load_model(model).class_names == ("nucleus",)
 
 
 def test_the_image_is_read_from_memory_and_left_alone(call, play, pictures, segment):
@@ -289,6 +306,43 @@ def test_the_folder_example_runs_without_windows_and_its_worker_exits_when_idle(
             overlay_in, tmp_path / "cli" / "plain.overlay.tif"
         )
     until(lambda: not running_workers())
+
+
+def answer_the_example(code, folder, first, second):
+    """As a user: through the real file choosers and prompts, drawing with the B key's command."""
+    JClass("ij.Prefs").useJFileChooser = True
+    thread = driver.start_macro(code)
+    driver.choose_file(folder)
+    driver.choose_file(first)
+    # Without an outline, it asks again.
+    driver.answer_prompt(lambda: None)
+    driver.answer_prompt(partial(draw, (50, 40, 20, 20)))
+    driver.answer_question("Yes")
+    driver.choose_file(second)
+    driver.answer_prompt(partial(draw, (70, 20, 9, 9)))
+    driver.answer_question("No")
+    return driver.dismiss_messages(thread.is_alive)
+
+
+def draw(box):
+    """And then look at another window."""
+    driver.image().setRoi(JClass("ij.gui.OvalRoi")(*box))
+    JClass("ij.IJ").run(driver.image(), "Add Selection...", "")
+    JClass("ij.IJ").createImage("another", "8-bit black", 9, 9, 1).show()
+
+
+def test_the_example_trains_corrects_and_trains_again(call, imagej_folder, pictures, tmp_path):
+    example = (imagej_folder / "plugins/U-Net Bridge/examples/annotate-train-correct.ijm").read_text()
+    earlier = shutil.copy(pictures / "annotated/a.tif", tmp_path / "annotated-1.tif")
+    code, plain = example.replace("minutes=2", "steps=2"), pictures / "plain.tif"
+    assert call(answer_the_example, code, tmp_path, plain, plain) == []
+    assert earlier.read_bytes() == (pictures / "annotated/a.tif").read_bytes()
+    assert len(call(overlay_in, tmp_path / "annotated-2.tif")) == 1
+    *found, (_, _, drawn) = call(overlay_in, tmp_path / "annotated-3.tif")
+    assert len(found) == len(bridge.segment(plain, model=tmp_path / "model-2.h5").rois)
+    assert min(drawn)[0] == 70
+    assert call(driver.log).endswith(f"The latest model is {tmp_path / 'model-3.h5'}\n")
+    assert bridge.load_model(tmp_path / "model-3.h5").class_names == ("nucleus",)
 
 
 def run_on_hidden_image(path, model):

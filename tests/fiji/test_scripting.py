@@ -46,6 +46,13 @@ def test_segment_gives_what_the_files_hold(ij, pictures, nuclei_model, tmp_path)
     assert imp.getOverlay() is None
 
 
+def test_segment_takes_the_general_model_unless_given_another(ij, pictures):
+    labels = fiji.segment(ij.IJ.openImage(str(pictures / "plain.tif"))).labels
+    expected = bridge.segment(pictures / "plain.tif", model="general").labels
+    assert expected.any()
+    assert np.array_equal(read_image_plus(labels).pixels.squeeze(), expected)
+
+
 def test_detect_gives_points_on_the_objects(ij, pictures, nuclei_model):
     imp = ij.IJ.openImage(str(pictures / "plain.tif"))
     overlay, table = fiji.detect(imp, model=nuclei_model)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, Parameter
 
 from unet_fiji_bridge import __version__
-from unet_fiji_bridge.cli import annotations, blobs, evaluate, fiji, freiburg, models, wound
+from unet_fiji_bridge.cli import annotations, blobs, evaluate, fiji, freiburg, models, remote, wound
 from unet_fiji_bridge.errors import InputError
 
 app = App(
@@ -33,6 +33,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
 )
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
+app.command(remote.serve, show=False)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

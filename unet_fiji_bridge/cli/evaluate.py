@@ -5,7 +5,9 @@ from typing import Annotated, Unpack
 
 from cyclopts import Parameter
 
+from unet_fiji_bridge.cli.remote import Host, RemoteProgram
 from unet_fiji_bridge.commands.evaluate_options import EvaluateOptions
+from unet_fiji_bridge.remote.dispatch import run
 
 
 def evaluate(
@@ -14,6 +16,8 @@ def evaluate(
     *,
     model: Annotated[list[Path] | None, Parameter(alias="-m")] = None,
     against: list[Path] | None = None,
+    host: Host = None,
+    remote_program: RemoteProgram = None,
     **options: Unpack[EvaluateOptions],
 ) -> None:
     """Score a model, or a second set of annotations, on annotated images.
@@ -23,6 +27,4 @@ def evaluate(
         model: The model to score. Give the option again to combine several.
         against: Score these instead: annotated images, results or label images, paired with DATA by name.
     """
-    from unet_fiji_bridge.commands.evaluate import evaluate
-
-    evaluate(data, model=model, against=against, **options)
+    run("evaluate", host, remote_program, data=data, model=model, against=against, **options)

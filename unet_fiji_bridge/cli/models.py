@@ -7,7 +7,9 @@ from typing import Annotated, Unpack
 from cyclopts import Parameter
 
 from unet_fiji_bridge.cli.annotations import Output
+from unet_fiji_bridge.cli.remote import Host, RemoteProgram
 from unet_fiji_bridge.commands.options import DetectOptions, SegmentOptions, TrainOptions
+from unet_fiji_bridge.remote.dispatch import run
 
 Models = Annotated[
     Sequence[Path],
@@ -34,6 +36,8 @@ def train(
     output: Output,
     validation: list[Path] | None = None,
     from_: Path | None = None,
+    host: Host = None,
+    remote_program: RemoteProgram = None,
     **options: Unpack[TrainOptions],
 ) -> None:
     """Train a model on annotated images.
@@ -42,11 +46,11 @@ def train(
         data: Annotated TIFFs, their folders, or images/ beside labels/, masks/, rois/ or points/.
         output: The model file to write, such as model.h5.
         validation: Annotated images to validate on. By default some of DATA are held out.
-        from_: A model to fine-tune, or a Freiburg .modeldef.h5 with --weights.
+        from_: A model to fine-tune: a file, general, or a Freiburg .modeldef.h5 with --weights.
     """
-    from unet_fiji_bridge.commands.train import train
-
-    train(data, output, validation=validation, from_=from_, **options)
+    run(
+        "train", host, remote_program, data=data, output=output, validation=validation, from_=from_, **options
+    )
 
 
 def segment(
@@ -55,6 +59,8 @@ def segment(
     *,
     model: Models = (Path("general"),),
     output: Output,
+    host: Host = None,
+    remote_program: RemoteProgram = None,
     **options: Unpack[SegmentOptions],
 ) -> None:
     """Find objects. Each image gets a label image, an overlay with a ROI for each object, and a table.
@@ -63,20 +69,23 @@ def segment(
         images: Images, or folders of them.
         output: The folder to write into.
     """
-    from unet_fiji_bridge.commands.segment import segment_each
-
-    for _ in segment_each(images, output, model=model, **options):
-        pass
+    run("segment", host, remote_program, images=images, output=output, model=model, **options)
 
 
-def detect(images: list[Path], /, *, model: Models, output: Output, **options: Unpack[DetectOptions]) -> None:
+def detect(
+    images: list[Path],
+    /,
+    *,
+    model: Models,
+    output: Output,
+    host: Host = None,
+    remote_program: RemoteProgram = None,
+    **options: Unpack[DetectOptions],
+) -> None:
     """Find points. Each image gets an overlay with multi-point ROIs, and a table.
 
     Args:
         images: Images, or folders of them.
         output: The folder to write into.
     """
-    from unet_fiji_bridge.commands.detect import detect_each
-
-    for _ in detect_each(images, output, model=model, **options):
-        pass
+    run("detect", host, remote_program, images=images, output=output, model=model, **options)

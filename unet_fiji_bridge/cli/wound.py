@@ -6,7 +6,9 @@ from typing import Annotated, Unpack
 from cyclopts import Parameter
 
 from unet_fiji_bridge.cli.annotations import Output
+from unet_fiji_bridge.cli.remote import Host, RemoteProgram
 from unet_fiji_bridge.commands.wound_options import WoundOptions
+from unet_fiji_bridge.remote.dispatch import run
 
 
 def wound(
@@ -15,6 +17,8 @@ def wound(
     *,
     output: Output,
     model: Annotated[list[Path] | None, Parameter(alias="-m")] = None,
+    host: Host = None,
+    remote_program: RemoteProgram = None,
     **options: Unpack[WoundOptions],
 ) -> None:
     """Outline the wound in a time series, and give its area, width and closure rate as a table and a plot.
@@ -24,6 +28,4 @@ def wound(
         output: The folder to write into.
         model: A model of either method, trained on the wound or on the cells. By default the shipped one.
     """
-    from unet_fiji_bridge.commands.wound import wound
-
-    wound(images, output, model=model, **options)
+    run("wound", host, remote_program, images=images, output=output, model=model, **options)

@@ -3,24 +3,24 @@
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.fiji.jobs import Job
+from unet_fiji_bridge.fiji.jobs import Job, Request
 from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES, read_rois_in
 from unet_fiji_bridge.imagej.tiff_writing import write_tiff
-from unet_fiji_bridge.reporting import Progress, Reporter
+from unet_fiji_bridge.job_folders import JobReporter
+from unet_fiji_bridge.reporting import CallerGone
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.roi import Roi
 
 _STOPPED_AFTER_S = 5
-_PROGRESS_EVERY_S = 0.2
 _PLOT_EVERY_S = 1
 _MOST_PLOT_POINTS = 400
 _UNFIT_FOR_FILES = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.')
@@ -38,25 +38,23 @@ def stem_of(title: str) -> str:
     return stem if stem and f"{dot}{suffix}".lower() in IMAGE_SUFFIXES else title
 
 
-class Caller(Reporter):
-    def __init__(self, job: Job, headless: bool) -> None:
-        self._job, self.headless = job, headless
+class Caller(JobReporter):
+    def __init__(self, job: Job, request: Request) -> None:
+        super().__init__(job)
+        self._job, self.headless, self._process_id = job, request.headless, request.process_id
         self._numbers = count(1)
         self._curves: dict[str, list[tuple[float, float]]] = {}
-        self._plotted = self._progressed = time.monotonic()
+        self._plotted = time.monotonic()
 
-    def say(self, text: str) -> None:
-        self._job.tell("say", text)
-
-    @contextmanager
-    def task(self, title: str) -> Iterator[Progress]:
-        def progress(fraction: float, detail: str = "") -> None:
+    def progress(self, fraction: float, text: str) -> None:
+        try:
             self._job.check_wanted(_STOPPED_AFTER_S)
-            if time.monotonic() - self._progressed > _PROGRESS_EVERY_S:
-                self._progressed = time.monotonic()
-                self._job.tell("progress", f"{fraction:.3f}", f"{title}: {detail}" if detail else title)
-
-        yield progress
+        except KeyboardInterrupt:
+            # Esc and quitting both silence the macro, but only Esc is meant to stop a job on a server.
+            if psutil.pid_exists(self._process_id):
+                raise
+            raise CallerGone from None
+        super().progress(fraction, text)
 
     def plot(self, minutes: float, values: Mapping[str, float]) -> None:
         for name, value in values.items():
@@ -76,6 +74,9 @@ class Caller(Reporter):
             ]
         if words and not self.headless:
             self._job.tell("plot", *words)
+
+    def has_image(self) -> bool:
+        return bool(self._job.ask("send", "current", ""))
 
     def current_image(self) -> OpenImage:
         if not (images := self._images("current")):

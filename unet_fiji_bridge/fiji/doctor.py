@@ -14,10 +14,11 @@ from typing import NamedTuple
 from unet_fiji_bridge import __version__
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.fiji.installation import MENU, installed_python, menu_files
-from unet_fiji_bridge.fiji.jobs import LOG_NAME, jobs_folder
+from unet_fiji_bridge.fiji.jobs import LOG_NAME
 from unet_fiji_bridge.fiji.locations import bundled_java, fiji_folder, find_fijis
 from unet_fiji_bridge.fiji.worker import running_workers
 from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.job_folders import jobs_folder
 from unet_fiji_bridge.reporting import say
 
 _PACKAGES = ("torch", "numpy", "tifffile", "roifile", "h5py", "pyimagej", "scyjava", "jpype1")

@@ -8,11 +8,11 @@ from importlib.resources import files
 from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.fiji.jobs import decode, encode
 from unet_fiji_bridge.fiji.locations import choose_fiji
 from unet_fiji_bridge.fiji.menu import COMMANDS, macro_options
 from unet_fiji_bridge.fiji.worker import stop_workers
 from unet_fiji_bridge.files import PathLike, replacing
+from unet_fiji_bridge.job_folders import decode, encode
 from unet_fiji_bridge.reporting import say
 
 MENU = Path("plugins", "U-Net Bridge")

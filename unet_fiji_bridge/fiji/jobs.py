@@ -4,23 +4,14 @@ A job is a folder. The macro writes `request`, rewrites `beat` while it waits, a
 The worker that holds `lock` writes `1.event`, `2.event` and so on, and some of them get a `1.answer`.
 """
 
-import hashlib
-import os
-import platform
 import shutil
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote_plus, unquote_plus
 
-from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
-
-from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import replacing
+from unet_fiji_bridge.job_folders import JobFolder, decode, encode, locking
 
 LOG_NAME = "worker.log"
 ABANDONED_AFTER_S = 300
@@ -33,54 +24,15 @@ class Request(NamedTuple):
     folder: Path
     """Fiji's working directory."""
     headless: bool
+    process_id: int
+    """Fiji's."""
 
 
-def jobs_folder() -> Path:
-    """Private to the user. Each Python has its own, as has each computer that shares a home folder."""
-    owner = hashlib.sha256(os.fsencode(f"{platform.node()} {sys.prefix}")).hexdigest()[:12]
-    folder = user_cache_path("unet-fiji-bridge", appauthor=False) / f"jobs-{owner}"
-    try:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {folder} for Fiji's jobs: {error.strerror}.") from error
-    # On Windows the folder inherits the protection of the user's profile.
-    if sys.platform != "win32" and (folder.stat().st_uid != os.getuid() or folder.stat().st_mode & 0o077):
-        raise InputError(
-            f"Other users can reach {folder}, and could run jobs in your name. Delete that folder."
-        )
-    return folder
-
-
-def encode(*words: object) -> str:
-    """One line of ASCII. An empty word becomes a space, since the macro's `split` would drop it."""
-    return " ".join(quote_plus(str(word) or " ", errors="replace") for word in words)
-
-
-def decode(line: str) -> list[str]:
-    return [unquote_plus(word) for word in line.split()]
-
-
-@contextmanager
-def locking(path: Path) -> Iterator[bool]:
-    """Whether the lock was free and is now ours. The system frees the locks of a process that dies."""
-    lock = FileLock(path, blocking=False)
-    with suppress(Timeout):
-        lock.acquire()
-    try:
-        yield lock.is_locked
-    finally:
-        lock.release()
-
-
-class Job:
+class Job(JobFolder):
     def __init__(self, folder: Path) -> None:
-        self.folder, self.lock = folder, folder / "lock"
+        super().__init__(folder)
         self._events = 0
         self._beat_ns, self._beat_seen = 0, time.monotonic()
-
-    @property
-    def is_waiting(self) -> bool:
-        return (self.folder / "request").exists()
 
     @property
     def has_unread_events(self) -> bool:
@@ -89,10 +41,9 @@ class Job:
 
     def take(self) -> Request:
         """For the holder of the lock."""
-        path = self.folder / "request"
-        command, options, folder, headless = decode(path.read_text("ascii"))
-        path.unlink()
-        return Request(command, options, Path(folder), headless == "1")
+        command, options, folder, headless, process_id = decode(self.request.read_text("ascii"))
+        self.request.unlink()
+        return Request(command, options, Path(folder), headless == "1", int(process_id))
 
     def tell(self, verb: str, *words: object) -> None:
         self._events += 1

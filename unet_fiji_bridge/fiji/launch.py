@@ -3,13 +3,12 @@
 The macro's `exec` sees neither the exit status nor standard error, so the answer is one printed line.
 """
 
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.fiji.jobs import LOG_NAME, Job, encode, jobs_folder, locking
+from unet_fiji_bridge.fiji.jobs import LOG_NAME, Job
+from unet_fiji_bridge.job_folders import encode, jobs_folder, last_line, locking
 
 
 def attend(job: Job) -> None:
@@ -22,37 +21,26 @@ def attend(job: Job) -> None:
                 "The Python worker ended in the middle of the job, most likely for lack of memory. "
                 f"Run the command again, and a new worker starts. Its log is {log}."
             )
-    if waiting:
-        worker = _start_worker(job, log)
-        while job.is_waiting and worker.poll() is None:
-            time.sleep(0.01)
-        if worker.returncode:
-            last_line = log.read_text("utf-8", "replace").strip().rpartition("\n")[2]
-            raise InputError(f"The Python worker cannot start: {last_line}\nRun `unet-fiji doctor`.")
+    if waiting and not job.start_worker("unet_fiji_bridge.fiji.worker", log):
+        raise InputError(f"The Python worker cannot start: {last_line(log)}\nRun `unet-fiji doctor`.")
 
 
-def _start_worker(job: Job, log: Path) -> "subprocess.Popen[bytes]":
-    """Apart from Fiji's console and from our output, for whose end `exec` waits."""
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    python = [sys.executable, "-P", "-X", "utf8", "-X", "faulthandler"]
-    with log.open("ab") as output:
-        return subprocess.Popen(
-            [*python, "-m", "unet_fiji_bridge.fiji.worker", job.folder.name],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-            creationflags=flags,
-        )
+def _fijis_process_id() -> int:
+    """On Windows, a virtual environment puts a launcher with our own arguments between Fiji and us."""
+    import psutil
+
+    own = psutil.Process()
+    arguments = own.cmdline()[1:]
+    return int(next(parent.pid for parent in own.parents() if parent.cmdline()[1:] != arguments))
 
 
 def main(argument: str) -> None:
     try:
-        if argument != "--folder":
+        if argument == "--folder":
+            answer = encode("ok", jobs_folder(), _fijis_process_id())
+        else:
             attend(Job(Path(argument)))
-        answer = encode("ok", jobs_folder())
+            answer = encode("ok")
     except InputError as error:
         answer = encode("failed", error)
     print("unet-fiji:", answer)

@@ -1,5 +1,6 @@
 """What each menu command fetches from Fiji, which Python function it calls, and what it shows."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,11 +49,14 @@ class Command(NamedTuple):
 
 
 def run(job: Job, request: Request) -> None:
-    command, fiji = COMMANDS[request.command], Caller(job, request.headless)
+    command, fiji = COMMANDS[request.command], Caller(job, request)
     given = parse_options(request.options, {k: o.is_flag for k, o in macro_options(request.command).items()})
     # A choice in a dialog cannot be left empty.
     if given.get("method") == ["auto"]:
         del given["method"]
+    # Users of other tools know a diameter of 0 as "automatic".
+    if re.fullmatch(r"\s*0*\.?0*\s*", "".join(given.get("diameter", ()))):
+        given.pop("diameter", None)
     with reporting_to(fiji):
         command.do(Call(fiji, given, keywords(request.command, given, command.positionals)))
 
@@ -99,7 +103,14 @@ def _train(call: Call) -> None:
     if "output" not in call.options:
         raise InputError("No output was given. Name the model file to write, as in output=[model.h5].")
     overlaid = [] if call.given.keys() & {"data", "rois"} else call.fiji.images_with_overlay()
-    bridge.train([overlaid[0].path.parent] if overlaid else _annotated(call), **call.options)
+    if overlaid:
+        data = [overlaid[0].path.parent]
+    elif call.given.keys() >= {"host", "resume"} and "data" not in call.given and not call.fiji.has_image():
+        # The server has the images of a training that is only picked up.
+        data = []
+    else:
+        data = _annotated(call)
+    bridge.train(data, **call.options)
     call.fiji.show_curves()
 
 

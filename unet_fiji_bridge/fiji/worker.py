@@ -12,7 +12,8 @@ from contextlib import chdir
 from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.fiji.jobs import LOG_NAME, Job, jobs_folder, jobs_in, locking
+from unet_fiji_bridge.fiji.jobs import LOG_NAME, Job, jobs_in
+from unet_fiji_bridge.job_folders import jobs_folder, locking
 
 _IDLE_S = 600
 _POLL_S = 0.02

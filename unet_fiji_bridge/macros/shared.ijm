@@ -44,18 +44,30 @@ function rememberedOption(key, memory) {
     option(key, value);
 }
 
+// The last fields before More options, in the commands that can run on a server.
+function addHostFields() {
+    Dialog.setInsets(15, 0, 5);
+    Dialog.addString("Host (empty: this computer)", remembered("host"), 32);
+    Dialog.addString("Remote_program (empty: unet-fiji)", remembered("remote-program"), 32);
+}
+
+function hostOptions() {
+    rememberedOption("host", "host");
+    rememberedOption("remote_program", "remote-program");
+}
+
 // ---- The job
 
 function runJob(command) {
     call("java.lang.System.setProperty", "unet-fiji.error", "");
     gImage = callersImage();
     makeCallerStoppable();
-    folder = "" + jobsFolder();
-    gJob = folder + "/" + call("java.util.UUID.randomUUID") + ".job/";
+    here = whereabouts();
+    gJob = "" + decode(here[0]) + "/" + call("java.util.UUID.randomUUID") + ".job/";
     File.makeDirectory(gJob);
     beat();
-    here = "" + call("java.lang.System.getProperty", "user.dir");
-    put("request", command + " " + encode(gOptions) + " " + encode(here) + " " + isHeadless());
+    working = "" + call("java.lang.System.getProperty", "user.dir");
+    put("request", command + " " + encode(gOptions) + " " + encode(working) + " " + isHeadless() + " " + here[1]);
     showStatus("U-Net: starting");
 
     number = 1;
@@ -75,7 +87,7 @@ function runJob(command) {
             wait(4);
             silence = getTime() - heard;
             if (silence > 3000 || (silence > 200 && File.exists(gJob + "request"))) {
-                launch(gJob);
+                ok = launch(gJob);
                 heard = getTime();
             }
         }
@@ -154,14 +166,16 @@ function put(name, text) {
     ok = File.rename(gJob + "partial", gJob + name);
 }
 
-function jobsFolder() {
+// The jobs folder, encoded, and the id of this process.
+function whereabouts() {
     key = "unet-fiji.jobs." + PYTHON;
-    folder = "" + call("java.lang.System.getProperty", key, "");
-    if (folder == "" || !File.isDirectory(folder)) {
-        folder = "" + launch("--folder");
-        call("java.lang.System.setProperty", key, folder);
+    words = split("" + call("java.lang.System.getProperty", key, ""), " ");
+    if (words.length == 2) {
+        if (File.isDirectory(decode(words[0]))) return words;
     }
-    return folder;
+    words = launch("--folder");
+    call("java.lang.System.setProperty", key, words[0] + " " + words[1]);
+    return words;
 }
 
 function launch(argument) {
@@ -172,9 +186,9 @@ function launch(argument) {
         fail("U-Net Bridge cannot be started with " + python + ". " + answer +
             "\nIf Python has been moved or removed, run `unet-fiji install-fiji` again.");
     }
-    words = split(substring(answer, at), " \n");
+    words = split(substring(answer, at), " \r\n");
     if (words[1] == "failed") fail(decode(words[2]));
-    return "" + decode(words[2]);
+    return Array.slice(words, 2);
 }
 
 function finish() {

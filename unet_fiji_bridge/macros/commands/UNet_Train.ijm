@@ -4,13 +4,15 @@ if (needsDialog()) {
     Dialog.create("UNet Train");
     Dialog.addDirectory("Data folder (empty: the open images)", "");
     Dialog.addFile("Output model (.h5)", output);
-    Dialog.addFile("From model (empty: a new one)", "");
+    Dialog.addFile("From model (a file, general, or empty)", "");
     Dialog.addString("Minutes (empty: automatic)", "", 4);
     Dialog.addChoice("Method", newArray("auto", "fast", "classic", "multicellseg"));
-    Dialog.addCheckbox("Resume the stopped training", false);
+    Dialog.addCheckbox("Resume a stopped training, or one on the host", false);
+    addHostFields();
     showDialog("Trains a model on outlines or points. Draw round each object and press B to add it to the " +
         "overlay. Name a ROI <i>ignore</i> to leave out a region that you have not annotated. " +
-        "Esc stops the training, and Resume goes on with it.");
+        "From <i>general</i>, it starts with what the shipped model knows. Esc stops the training, and " +
+        "Resume goes on with it. On a host it goes on when you quit Fiji, and Resume picks it up.");
     option("data", Dialog.getString());
     output = Dialog.getString();
     option("output", output);
@@ -18,8 +20,8 @@ if (needsDialog()) {
     option("minutes", Dialog.getString());
     option("method", Dialog.getChoice());
     flag("resume");
+    hostOptions();
     option("more", Dialog.getString());
-    if (File.exists(output)) showMessageWithCancel("UNet Train", output + " exists. Replace it?");
     call("ij.Prefs.set", "unet-fiji.output", output);
     call("ij.Prefs.set", "unet-fiji.model", output);
 }

@@ -1,0 +1,72 @@
+"""Which files travel, and how they arrive."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.remote import job
+from unet_fiji_bridge.remote.inputs import Inputs
+from unet_fiji_bridge.remote.outputs import Outputs, result_name
+from unet_fiji_bridge.remote.packing import pack, unpack
+from unet_fiji_bridge.remote.wire import Ticket
+from unet_fiji_bridge.values.roi import Kind, Roi
+
+
+@pytest.mark.parametrize(
+    ("arguments", "sent"),
+    [
+        ({"images": "loose", "model": Path("general")}, "loose/a.tif loose/b.tif"),
+        ({"data": ["loose/a.tif"], "rois": "selection"}, "loose/a.tif loose/a.zip"),
+        ({"data": "loose"}, "loose/a.tif loose/a.zip loose/b.overlay.tif loose/b.tif"),
+        ({"data": "set/images/a.tif"}, "set/images/a.tif set/labels/a.tif"),
+        ({"data": "set/images"}, "set/images/a.tif set/images/b.tif set/labels/a.tif set/labels/b.tif"),
+    ],
+)
+def test_only_what_the_command_could_read_is_sent(annotated, arguments, sent):
+    Path("loose/private").mkdir(parents=True)
+    for name in ("a.tif", "a.zip", "b.tif", "b.overlay.tif", "notes.txt", ".a.tif", "private/c.tif"):
+        Path("loose", name).touch()
+    inputs = Inputs()
+    inputs.take(arguments)
+    assert sorted(os.path.relpath(path) for path in inputs.files.values()) == sent.split()
+
+
+def test_a_result_that_is_a_folder_replaces_the_earlier_one_unless_that_is_an_input(tmp_path):
+    def deliver(chunk, inputs=()):
+        outputs = Outputs("segment", {"output": tmp_path}, inputs)
+        with outputs.receiving():
+            path = outputs.place(result_name(tmp_path / "a.labels.zarr" / chunk))
+            path.parent.mkdir()
+            path.touch()
+
+    deliver("old")
+    deliver("new")
+    with pytest.raises(InputError, match="is an input"):
+        deliver("newer", [tmp_path / "a.labels.zarr/new"])
+    assert [path.name for path in tmp_path.rglob("*")] == ["a.labels.zarr", "new"]
+
+
+def test_values_survive_packing_and_nothing_else_is_made(tmp_path):
+    roi = Roi(Kind.POINTS, np.float32([[1, 2]]), segments=b"\0\xff", properties={"a": "b"})
+    pack([roi, (np.int32(3), float("inf")), {1: None}], file := tmp_path / "packed", str)
+    back, *rest = unpack(file, Path)
+    assert (back.kind, back.vertices.tolist(), back.segments) == (Kind.POINTS, [[1, 2]], b"\0\xff")
+    assert rest == [(3, float("inf")), {1: None}]
+    file.write_text('["Popen", "true"]')
+    with pytest.raises(InputError, match="not a value"):
+        unpack(file, Path)
+
+
+def test_forgotten_jobs_are_removed_after_a_month(tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "jobs_folder", lambda: tmp_path)
+    for days in (29, 31):
+        forgotten = job.RemoteJob(tmp_path / f"{days}.remote")
+        forgotten.create(Ticket("", True))
+        then = forgotten.events.stat().st_mtime - days * 86400
+        for path in (forgotten.events, forgotten.folder):
+            os.utime(path, (then, then))
+    job.remove_forgotten_jobs()
+    assert [path.name for path in tmp_path.iterdir()] == ["29.remote"]
