@@ -66,9 +66,9 @@ def sole_writer(path: Path) -> Iterator[None]:
 
 def refuse_overwriting(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
     """Stop if an output is one of the inputs, under whatever name."""
-    taken = {_identity(path) for path in inputs if Path(path).exists()}
+    taken = set(filter(None, map(_identity, inputs)))
     for path in outputs:
-        if Path(path).exists() and _identity(path) in taken:
+        if _identity(path) in taken:
             raise InputError(f"{path} is an input and would be overwritten. Choose another output.")
 
 
@@ -82,6 +82,9 @@ def _unwritable(path: PathLike, error: OSError) -> InputError:
     return InputError(f"Cannot write {path}: {error.strerror or error}. Check the folder and its disk.")
 
 
-def _identity(path: PathLike) -> tuple[int, int]:
-    status = Path(path).stat()
+def _identity(path: PathLike) -> tuple[int, int] | None:
+    try:
+        status = Path(path).stat()
+    except OSError:  # If it is more than absent, writing it will say so.
+        return None
     return status.st_dev, status.st_ino
