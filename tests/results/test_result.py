@@ -176,7 +176,7 @@ def test_saving_again_replaces_every_file(tmp_path):
 
 def test_if_one_file_cannot_be_written_none_is(tmp_path):
     result = Result(open_image(squares()), [SQUARE], CLASSES, 2, probabilities=np.zeros(3))
-    with pytest.raises(np.exceptions.AxisError):
+    with pytest.raises(ValueError, match="axes"):
         result.save(tmp_path, "a")
     (tmp_path / "a.labels.tif").mkdir()
     with pytest.raises(InputError, match="Cannot write"):

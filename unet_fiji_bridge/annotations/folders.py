@@ -10,14 +10,19 @@ from unet_fiji_bridge.annotations.point_tables import TABLE_SUFFIXES
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike
 from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES
+from unet_fiji_bridge.imagej.ome_zarr import ZARR_SUFFIX, is_zarr
 
 ROI_SUFFIXES = (".zip", ".roi")
 LABELS_ENDING, OVERLAY_ENDING, PROBABILITIES_ENDING = ".labels.tif", ".overlay.tif", ".probabilities.tif"
-ROI_SET_ENDING = ".rois.zip"
+ZARR_LABELS_ENDING, ZARR_PROBABILITIES_ENDING = ".labels.zarr", ".probabilities.zarr"
+ROI_SET_ENDING, TABLE_ENDING = ".rois.zip", ".csv"
 CURVES_ENDING, WOUND_PLOT_ENDING = ".curves.png", ".wound.png"
 
 _ANNOTATION_SUFFIXES = (*IMAGE_SUFFIXES, *ROI_SUFFIXES, *TABLE_SUFFIXES)
-_OUR_IMAGES = (LABELS_ENDING, OVERLAY_ENDING, PROBABILITIES_ENDING, CURVES_ENDING, WOUND_PLOT_ENDING)
+_OUR_IMAGES = (
+    *(LABELS_ENDING, OVERLAY_ENDING, PROBABILITIES_ENDING, CURVES_ENDING, WOUND_PLOT_ENDING),
+    *(ZARR_LABELS_ENDING, ZARR_PROBABILITIES_ENDING),
+)
 _KIND_IN_NAME = re.compile(r"[ ._-](labels?|masks?|rois?|roiset|points)$")
 
 
@@ -27,12 +32,14 @@ def find_images(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     for path in map(
         existing, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
     ):
-        if not path.is_dir():
+        if not is_folder(path):
             found.append(path)
         elif images := images_in(subfolder(path, "images") or path):
             found += images
         else:
-            raise InputError(f"There are no TIFF, PNG, JPEG or BMP images in {path}, other than results.")
+            raise InputError(
+                f"There are no TIFF, OME-Zarr, PNG, JPEG or BMP images in {path}, other than results."
+            )
     return list(dict.fromkeys(found))
 
 
@@ -56,13 +63,20 @@ def existing(path: PathLike) -> Path:
 
 
 def images_in(folder: Path) -> list[Path]:
-    return [path for path in files_in(folder, IMAGE_SUFFIXES) if not path.name.lower().endswith(_OUR_IMAGES)]
+    images = files_in(folder, (*IMAGE_SUFFIXES, ZARR_SUFFIX))
+    return [path for path in images if not path.name.lower().endswith(_OUR_IMAGES)]
+
+
+def is_folder(path: Path) -> bool:
+    """An OME-Zarr is a folder too, but it stands for one image."""
+    return path.is_dir() and not is_zarr(path)
 
 
 def files_in(folder: Path, endings: tuple[str, ...]) -> list[Path]:
     """In natural order: t2 before t10. Hidden files are what macOS and interrupted runs leave behind."""
     wanted = (path for path in _entries(folder) if path.name.lower().endswith(endings))
-    return sorted((path for path in wanted if path.is_file() and not path.name.startswith(".")), key=_natural)
+    shown = (path for path in wanted if not path.name.startswith("."))
+    return sorted((path for path in shown if path.is_file() or is_zarr(path)), key=_natural)
 
 
 def subfolder(folder: Path, name: str) -> Path | None:

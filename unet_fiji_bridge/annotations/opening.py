@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from unet_fiji_bridge.annotations.folders import existing
+from unet_fiji_bridge.annotations.folders import existing, is_folder
 from unet_fiji_bridge.annotations.options import ImageOptions, check_options, parse_pixel_size
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike
@@ -18,15 +18,18 @@ from unet_fiji_bridge.values.image import Image
 ImageSource = PathLike | NDArray[Any] | Image
 
 
-def open_image(source: ImageSource, **options: Unpack[ImageOptions]) -> Image:
-    """`axes` applies to files and arrays. An `Image` has its axes already."""
+def open_image(source: ImageSource, on_demand: bool = False, /, **options: Unpack[ImageOptions]) -> Image:
+    """`axes` applies to files and arrays. An `Image` has its axes already.
+
+    With `on_demand`, a large file's pixels stay on disk, as a `LazyArray`.
+    """
     check_options(options, ImageOptions)
     if isinstance(source, Image):
         image = source
     elif isinstance(source, str | os.PathLike):
-        if Path(source).is_dir():
+        if is_folder(Path(source)):
             raise InputError(f"{source} is a folder. Name one image in it.")
-        image = read_image(existing(source), options.get("axes"))
+        image = read_image(existing(source), options.get("axes"), on_demand)
     else:
         image = image_from(stored_array(np.asarray(source)), "the array", options.get("axes"))
     return _one_channel(_calibrated(image, options), options.get("channel"))

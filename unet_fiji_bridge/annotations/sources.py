@@ -14,7 +14,7 @@ from unet_fiji_bridge.annotations.classes import choose_classes
 from unet_fiji_bridge.annotations.dimensions import choose_dims
 from unet_fiji_bridge.annotations.drawing import Drawing, redrawn
 from unet_fiji_bridge.annotations.finding import Finder, NotAnnotatedError
-from unet_fiji_bridge.annotations.folders import existing, find_images, training_images
+from unet_fiji_bridge.annotations.folders import existing, find_images, is_folder, training_images
 from unet_fiji_bridge.annotations.masks import background_value, check_instances, without_value
 from unet_fiji_bridge.annotations.notes import notes_merged, stop
 from unet_fiji_bridge.annotations.opening import ImageSource, open_image
@@ -39,7 +39,7 @@ def read_example(
     source: Source, *, doubt: Callable[[str], None] = stop, **options: Unpack[AnnotationOptions]
 ) -> Example:
     """One image with its annotations. From memory: `read_example((image, rois))`."""
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+    if isinstance(source, str | os.PathLike) and is_folder(Path(source)):
         raise InputError(f"{source} is a folder. Name one image in it.")
     return read_examples([source], doubt=doubt, **options)[0]
 
@@ -93,7 +93,7 @@ def _drawings(source: Source, number: int, finder: Finder) -> list[Drawing]:
                 replace(opened, name=f"array {number}") if isinstance(image, np.ndarray) else opened, given
             )
         ]
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+    if isinstance(source, str | os.PathLike) and is_folder(Path(source)):
         return _drawings_in(Path(source), finder)
     return [finder.find(open_image(source, **options))]
 

@@ -1,11 +1,15 @@
 """Opening models, keeping them warm, and checking that an image suits them."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
-from functools import lru_cache
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from unet_fiji_bridge.commands.methods import Predictor, method_of
 from unet_fiji_bridge.errors import InputError
@@ -14,10 +18,12 @@ from unet_fiji_bridge.freiburg.modeldef import file_kind
 from unet_fiji_bridge.hdf5 import open_hdf5
 from unet_fiji_bridge.imagej.stacks import is_rgb
 from unet_fiji_bridge.model_file import load_model
+from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.results.detections import Detections
 from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.jobs import PredictionSettings
+from unet_fiji_bridge.values.lazy import channels_in, reading_boxes, recoloured
 from unet_fiji_bridge.values.model import Model
 
 ModelSource = PathLike | Model
@@ -34,9 +40,37 @@ def open_model(source: ModelSource, weights: PathLike | None = None) -> Model:
 
 def open_predictor(models: Models, options: Mapping[str, Any], as_points: bool = False) -> Predictor:
     """With `as_points`, a method that can give either gives points and not outlines."""
-    given = {field.name: options[field.name] for field in fields(PredictionSettings) if field.name in options}
-    opened = _open_models(_listed(models), options.get("weights"))
-    return _predictor(opened, PredictionSettings(**given), as_points)
+    return Recipe.of(models, options, as_points).predictor()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that makes a predictor, here or on a worker."""
+
+    models: tuple[Model, ...]
+    settings: PredictionSettings
+    as_points: bool
+
+    @classmethod
+    def of(cls, models: Models, options: Mapping[str, Any], as_points: bool) -> "Recipe":
+        given = {
+            field.name: options[field.name] for field in fields(PredictionSettings) if field.name in options
+        }
+        return cls(
+            _open_models(_listed(models), options.get("weights")), PredictionSettings(**given), as_points
+        )
+
+    def on(self, device: str) -> "Recipe":
+        return replace(self, settings=replace(self.settings, device=device))
+
+    def predictor(self) -> Predictor:
+        return _predictor(self.models, self.settings, self.as_points)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all but the device."""
+        facts = [*map(_model_digest, self.models), replace(self.settings, device=""), self.as_points]
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
 def model_paths(models: Models, weights: PathLike | None = None) -> list[PathLike]:
@@ -44,13 +78,20 @@ def model_paths(models: Models, weights: PathLike | None = None) -> list[PathLik
 
 
 def predict(predictor: Predictor, image: Image) -> Result | Detections:
-    model = predictor.model
+    return predictor(suited_to(predictor.model, image))
+
+
+def suited_to(model: Model, image: Image) -> Image:
     if model.dims == 3 and image.grid[1] == 1:
         way_out = (
             "If its frames are slices, give --axes." if image.grid[0] > 1 else "Use a z-stack or a 2D model."
         )
         raise InputError(f"{image.name} has one slice, but the model {model.name} is 3D. {way_out}")
-    return predictor(with_channels(image, model.channels, f"the model {model.name} was trained on"))
+    is_colour = image.display.get("rgb") and image.channels == 3
+    if model.name == GENERAL and is_colour and not is_grey(image):
+        say(f"{image.name} is in colour, and its grey value is used. --channel chooses one colour instead.")
+        return replace(image, pixels=recoloured(image.pixels, _grey_value), chosen_from=image.whole)
+    return with_channels(image, model.channels, f"the model {model.name} was trained on")
 
 
 def with_channels(image: Image, count: int, wanted_by: str) -> Image:
@@ -71,14 +112,32 @@ def with_channels(image: Image, count: int, wanted_by: str) -> Image:
 
 def is_grey(image: Image) -> bool:
     """Grey images are often saved as RGB."""
-    return is_rgb(image) and all((frame[1:] == frame[0]).all() for frame in image.pixels)
+    parts = (channels_in(image.pixels, box) for box in reading_boxes(image.pixels))
+    return is_rgb(image) and all((part[:, 1:] == part[:, :1]).all() for part in parts)
+
+
+def _grey_value(colours: NDArray[Any]) -> NDArray[np.float32]:
+    """The plain mean, as ImageJ converts RGB."""
+    return np.asarray(colours.mean(axis=1, dtype=np.float32, keepdims=True))
+
+
+@lru_cache(maxsize=4)
+def _model_digest(model: Model) -> str:
+    digest = hashlib.sha256(f"{model!r} {model.settings!r}".encode())
+    for name, array in sorted(model.arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _general_path() -> Path:
+    return SHIPPED_MODELS / "general.h5"
 
 
 def _listed(models: Models) -> Sequence[ModelSource]:
     listed = [models] if isinstance(models, str | os.PathLike | Model) else models
     if not listed:
         raise InputError("No model was given. Name one with --model; `unet-fiji train` makes one.")
-    return [SHIPPED_MODELS / "general.h5" if str(source).lower() == GENERAL else source for source in listed]
+    return [_general_path() if str(source).lower() == GENERAL else source for source in listed]
 
 
 def _open_models(sources: Sequence[ModelSource], weights: PathLike | None) -> tuple[Model, ...]:
@@ -133,7 +192,8 @@ def _version(path: PathLike) -> _Version:
 @lru_cache(maxsize=4)
 def _loaded(model: _Version, weights: _Version | None) -> Model:
     if weights is None:
-        return load_model(model.path)
+        loaded = load_model(model.path)
+        return replace(loaded, name=GENERAL) if model.path == _general_path().absolute() else loaded
     from unet_fiji_bridge.unet.classic.conversion import from_freiburg  # loads torch
 
     return from_freiburg(model.path, weights.path)

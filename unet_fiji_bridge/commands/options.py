@@ -38,6 +38,7 @@ class DeviceOptions(TypedDict, total=False):
 
     Args:
         device: cpu, cuda, cuda:1 and so on, or mps. By default the fastest that is there.
+            segment and detect take several: cuda:0,cuda:1.
         precision: auto uses bfloat16 where the hardware has it.
     """
 
@@ -65,8 +66,19 @@ class ModelOptions(DeviceOptions, total=False):
 
 
 @documented_with(ModelOptions, ImageOptions)
-class DetectOptions(ModelOptions, ImageOptions, total=False):
-    """How to detect."""
+class PredictOptions(ModelOptions, ImageOptions, total=False):
+    """How to run a model on images."""
+
+
+@documented_with(PredictOptions)
+class DetectOptions(PredictOptions, total=False):
+    """How to detect.
+
+    Args:
+        scheduler: The address of a Dask scheduler, whose workers then share the files and blocks.
+    """
+
+    scheduler: str | None
 
 
 @documented_with(DetectOptions)
@@ -76,10 +88,12 @@ class SegmentOptions(DetectOptions, total=False):
     Args:
         probabilities: Also give each class's probability at every pixel.
         roi_set: Also write the ROIs as a zip for the ROI Manager.
+        labels_format: Of the label image and the probabilities. By default zarr for OME-Zarr input.
     """
 
     probabilities: bool | None
     roi_set: bool | None
+    labels_format: Literal["tiff", "zarr"] | None
 
 
 @documented_with(DeviceOptions, AnnotationOptions, ClassicOptions)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.reporting import say
+from unet_fiji_bridge.values.lazy import view
 
 UNNAMED = "?"
 _MOST_CHANNELS = 8  # of an ImageJ composite
@@ -44,7 +45,7 @@ def settle_axes(shape: tuple[int, ...], stored: str, given: str | None, name: st
 
 def to_canonical(pixels: NDArray[Any], axes: str) -> NDArray[Any]:
     """A view of `pixels` as (T, C, Z, Y, X)."""
-    named = pixels[tuple(0 if axis == UNNAMED else slice(None) for axis in axes)]
+    named = view(pixels, tuple(0 if axis == UNNAMED else slice(None) for axis in axes))
     axes = axes.replace(UNNAMED, "")
     missing = "".join(axis for axis in "TCZ" if axis not in axes)
     return named[(np.newaxis,) * len(missing)].transpose([(missing + axes).index(axis) for axis in "TCZYX"])

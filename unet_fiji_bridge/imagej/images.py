@@ -1,5 +1,6 @@
 """An `Image` from any file or array that we read."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +9,38 @@ from numpy.typing import NDArray
 
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.axes import UNNAMED, axes_of_array, settle_axes, to_canonical
+from unet_fiji_bridge.imagej.ome_zarr import is_zarr, read_zarr
 from unet_fiji_bridge.imagej.stored import StoredImage, is_colour_index, reading
-from unet_fiji_bridge.imagej.tiff_reading import TiffRois, read_tiff, read_tiff_rois
+from unet_fiji_bridge.imagej.tiff_reading import TiffRois, read_tiff, read_tiff_rois, tiff_files
 from unet_fiji_bridge.values.image import Image
+from unet_fiji_bridge.values.lazy import recoloured
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp")
 
 
-def read_image(path: Path, axes: str | None = None) -> Image:
-    """Read a TIFF, PNG, JPEG or BMP. `axes` names the file's axes where it does not, or does so wrongly."""
-    return image_from(read_stored(path), path.name, axes, path)
+def read_image(path: Path, axes: str | None = None, on_demand: bool = False) -> Image:
+    """Read a TIFF, OME-Zarr, PNG, JPEG or BMP.
+
+    `axes` names the file's axes where it does not, or does so wrongly.
+    With `on_demand`, the pixels of a large TIFF or OME-Zarr are a `LazyArray`.
+    """
+    return image_from(read_stored(path, on_demand), path.name, axes, path)
 
 
-def read_stored(path: Path) -> StoredImage:
+def read_stored(path: Path, on_demand: bool = False) -> StoredImage:
+    if is_zarr(path):
+        return read_zarr(path, on_demand)
     if path.suffix.lower() not in IMAGE_SUFFIXES:
         raise InputError(
             f"{path} is not a TIFF, PNG, JPEG or BMP image. Open it in Fiji and save it as TIFF."
         )
-    return read_tiff(path) if path.suffix.lower() in TIFF_SUFFIXES else _read_picture(path)
+    return read_tiff(path, on_demand) if path.suffix.lower() in TIFF_SUFFIXES else _read_picture(path)
+
+
+def files_of(path: Path) -> list[Path]:
+    """Those that may hold the pixels of an image."""
+    return tiff_files(path) if path.name.lower().endswith((".ome.tif", ".ome.tiff", ".ome.btf")) else [path]
 
 
 def read_rois_in(path: Path) -> TiffRois:
@@ -46,11 +60,11 @@ def image_from(stored: StoredImage, name: str, axes: str | None = None, path: Pa
     axes = settle_axes(pixels.shape, stored.axes, axes, name)
     pixels, rgb, palette = to_canonical(pixels, axes), stored.rgb, stored.palette
     if pixels.dtype == np.bool_:
-        pixels = pixels * np.uint8(255)
+        pixels = recoloured(pixels, partial(np.multiply, np.uint8(255)))
     if palette is not None and stored.indexed_colour and pixels.shape[1] == 1:
         rgb = not (palette == palette[0]).all()
         colours = palette if rgb else palette[:1]
-        pixels, palette = np.take(colours, pixels[:, 0], axis=1, mode="clip").swapaxes(0, 1), None
+        pixels, palette = recoloured(pixels, partial(_looked_up, colours)), None
     calibration = stored.calibration
     return Image(
         pixels,
@@ -61,6 +75,10 @@ def image_from(stored: StoredImage, name: str, axes: str | None = None, path: Pa
         axes.replace(UNNAMED, ""),
         path,
     )
+
+
+def _looked_up(colours: NDArray[np.uint8], pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.take(colours, pixels[:, 0], axis=1, mode="clip").swapaxes(0, 1)
 
 
 def _read_picture(path: Path) -> StoredImage:

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.calibration import Calibration
 
+CHECKSUM = "unet-fiji-checksum"
+"""The property of a result's file, and the entry in `display`, by which we know that it is unchanged."""
+
 
 @dataclass(frozen=True, eq=False)
 class StoredImage:
@@ -45,7 +48,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except MemoryError as error:
         raise InputError(
-            f"{path} is damaged, or too large for memory. Save it without compression."
+            f"{path} is damaged, or too large for memory. Save it in tiles, or without compression."
         ) from error
     except Exception as error:
         raise InputError(

@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from operator import add
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -14,8 +16,12 @@ from numpy.typing import NDArray
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.axes import UNNAMED, axes_of_array
 from unet_fiji_bridge.imagej.calibration import DESCRIPTION_KEYS, Calibration
+from unet_fiji_bridge.imagej.on_demand import chunked_pixels, plain_pixels
 from unet_fiji_bridge.imagej.roi_records import decode_rois
-from unet_fiji_bridge.imagej.stored import StoredImage, is_colour_index, reading
+from unet_fiji_bridge.imagej.stored import CHECKSUM, StoredImage, is_colour_index, reading
+from unet_fiji_bridge.values.boxes import Box
+from unet_fiji_bridge.values.image import is_large
+from unet_fiji_bridge.values.lazy import lazy_array, view
 from unet_fiji_bridge.values.roi import Roi
 
 MAPPED_FROM_BYTES = 64 * 2**20
@@ -34,9 +40,10 @@ class TiffRois(NamedTuple):
     """The image's own properties, which ImageJ keeps when it saves."""
 
 
-def read_tiff(path: Path) -> StoredImage:
+def read_tiff(path: Path, on_demand: bool = False) -> StoredImage:
+    """With `on_demand`, the pixels of a large image are a `LazyArray`."""
     with _opened(path) as tiff:
-        pixels, axes = _pixels(tiff, path)
+        pixels, axes = _pixels(tiff, path, on_demand)
         page = tiff.pages.first
         description = tiff.imagej_metadata or {}
         display = {"imagej": {key: value for key, value in description.items() if key not in _NOT_DISPLAY}}
@@ -53,8 +60,9 @@ def read_tiff(path: Path) -> StoredImage:
             axes = axes_of_array(pixels.shape).replace("C", "S")
             rgb = rgb and "S" in axes
         if rgb and any(page.extrasamples):
-            colours, alpha = np.split(pixels, [3], axes.index("S"))
-            pixels = pixels if from_array and np.ptp(alpha) else colours
+            before = [slice(None)] * axes.index("S")
+            colours, alpha = (view(pixels, (*before, part)) for part in (slice(3), slice(3, None)))
+            pixels = pixels if from_array and np.ptp(np.asarray(alpha)) else colours
         palette = _palette(page.colormap)
         indexed = pixels.dtype == np.uint8 and bool(description.get("8bitcolor", not description))
         return StoredImage(
@@ -64,7 +72,7 @@ def read_tiff(path: Path) -> StoredImage:
             palette,
             indexed and palette is not None and is_colour_index(palette),
             _calibration(tiff),
-            {**display, "inverted": inverted},
+            {**display, "inverted": inverted, CHECKSUM: _checksum(tiff)},
         )
 
 
@@ -79,6 +87,13 @@ def read_tiff_rois(path: Path) -> TiffRois:
         decode_rois([selection] if isinstance(selection, bytes) else selection, path.name),
         properties if isinstance(properties, dict) else {},
     )
+
+
+def tiff_files(path: Path) -> list[Path]:
+    """An OME-TIFF may keep its planes in other files beside it."""
+    with _opened(path) as tiff:
+        named = ElementTree.fromstring(tiff.ome_metadata or "<none/>").iterfind(".//{*}UUID[@FileName]")
+        return sorted({path, *(path.parent / each.attrib["FileName"] for each in named)})
 
 
 @contextmanager
@@ -102,7 +117,7 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
         tifffile.logger().removeFilter(keep)
 
 
-def _pixels(tiff: tifffile.TiffFile, path: Path) -> tuple[NDArray[Any], str]:
+def _pixels(tiff: tifffile.TiffFile, path: Path, on_demand: bool) -> tuple[NDArray[Any], str]:
     series = tiff.series[0]
     alike = [other for other in tiff.series if other.shape == series.shape]
     if len(alike) > 1:
@@ -111,11 +126,54 @@ def _pixels(tiff: tifffile.TiffFile, path: Path) -> tuple[NDArray[Any], str]:
                 f"{path.name} holds {len(alike)} separate images. "
                 "Open it in Fiji with Bio-Formats and save each one as its own TIFF."
             )
+        if on_demand and is_large(len(alike) * series.size):
+            planes = [_on_demand(tiff, plane, path) for plane in alike]
+            return lazy_array(partial(_stacked, planes), (len(planes), *series.shape), series.dtype), "IYX"
         return np.stack([plane.asarray() for plane in alike]), "IYX"
+    if on_demand and is_large(series.size):
+        return _on_demand(tiff, series, path), series.axes
     if series.nbytes >= MAPPED_FROM_BYTES and series.dataoffset is not None:
-        stored_type = np.dtype(tiff.byteorder + series.dtype.char)
-        return np.memmap(path, stored_type, "r", series.dataoffset, series.shape), series.axes
+        return np.memmap(path, _stored_type(tiff, series), "r", series.dataoffset, series.shape), series.axes
     return series.asarray(), series.axes
+
+
+def _on_demand(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, path: Path) -> NDArray[Any]:
+    if series.dataoffset is not None:
+        end = series.dataoffset + series.nbytes
+    else:
+        pages = (page for page in series if page is not None and page.parent is tiff)
+        end = max((max(map(add, page.dataoffsets, page.databytecounts)) for page in pages), default=0)
+    # Or this would come to light only hours into the work.
+    if end > tiff.filehandle.size:
+        raise ValueError("it is cut short")
+    if series.dataoffset is not None:
+        return plain_pixels(path, _stored_type(tiff, series), series.dataoffset, series.shape)
+    return chunked_pixels(path, "TIFF", partial(_as_zarr, tiff.series.index(series)))
+
+
+def _as_zarr(series: int, path: Path) -> Any:
+    import zarr
+
+    # The store opens the file again for each read.
+    with tifffile.TiffFile(path) as tiff:
+        return zarr.open_array(tiff.series[series].aszarr(level=0), mode="r")
+
+
+def _stacked(planes: list[NDArray[Any]], box: Box) -> NDArray[Any]:
+    return np.stack([plane[box[1:]] for plane in planes[box[0]]])
+
+
+def _stored_type(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> np.dtype[Any]:
+    return np.dtype(tiff.byteorder + series.dtype.char)
+
+
+def _checksum(tiff: tifffile.TiffFile) -> str | None:
+    """Among ImageJ's properties, or where a file without them names the program that wrote it."""
+    properties, (program, _, rest) = (
+        (tiff.imagej_metadata or {}).get("Properties"),
+        tiff.pages.first.software.partition(" "),
+    )
+    return properties.get(CHECKSUM) if isinstance(properties, dict) else rest if program == CHECKSUM else None
 
 
 def _palette(colormap: NDArray[Any] | None) -> NDArray[np.uint8] | None:

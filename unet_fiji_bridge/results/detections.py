@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unet_fiji_bridge.annotations import folders, marks
-from unet_fiji_bridge.files import PathLike, refuse_overwriting, replacing
+from unet_fiji_bridge.files import PathLike
 from unet_fiji_bridge.imagej.stacks import position_fields
+from unet_fiji_bridge.results.guards import refuse_losing
 from unet_fiji_bridge.results.outlines import class_colour
-from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, write_overlay
+from unet_fiji_bridge.results.overlay_file import suits_imagej, write_overlay
 from unet_fiji_bridge.results.result import Result
-from unet_fiji_bridge.results.table import Columns, refuse_losing_table, write_csv
+from unet_fiji_bridge.results.saving import saving
+from unet_fiji_bridge.results.table import Columns, rows_of, write_table
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labels import Labels, Points
 from unet_fiji_bridge.values.roi import Kind, Roi
@@ -31,15 +33,10 @@ class Detections:
 
     @classmethod
     def at_centroids(cls, result: Result) -> "Detections":
-        objects = result.objects
-        centroids = [np.mean(found.mask.nonzero(), axis=1) + found.corner_px for found in objects]
-        points = Points(
-            np.array([found.frame for found in objects], np.int32),
-            np.reshape(centroids, (-1, 3)),
-            np.array([found.class_index for found in objects], np.int32),
-        )
-        confidences = np.array([found.confidence for found in objects], float)
-        return cls(result.image, points, confidences, result.class_names, result.dims)
+        objects = result.labelling
+        _, centroids, corners, _ = objects.extents
+        points = Points(corners[:, 0].astype(np.int32), centroids[:, 1:], objects.classes)
+        return cls(result.image, points, objects.confidences, result.class_names, result.dims)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -61,8 +58,7 @@ class Detections:
     @cached_property
     def table(self) -> list[dict[str, Any]]:
         """One row for each point. `pandas.DataFrame` takes it as it is."""
-        columns = self._columns()
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        return rows_of(self._columns())
 
     def __repr__(self) -> str:
         return f"<Detections: {len(self.points)} points in {self.image.name}>"
@@ -74,14 +70,17 @@ class Detections:
         )
 
     def save(self, folder: PathLike, stem: str) -> list[Path]:
-        """Write the files that `detection_paths` names. If one cannot be written, none is."""
+        """Write the files that `detection_paths` names. If one cannot be written, none is.
+
+        The overlay is left out if it would be too large for ImageJ.
+        """
         paths = detection_paths(folder, stem)
-        refuse_overwriting(paths, filter(None, [self.image.path]))
-        refuse_losing_corrections(paths[0])
-        refuse_losing_table(paths[1])
-        with replacing(paths[0]) as overlay, replacing(paths[1]) as table:
-            write_overlay(overlay, self.image, self.rois)
-            write_csv(table, self._columns())
+        refuse_losing(paths, self.image)
+        left_out = [] if suits_imagej(self.image) else [paths.pop(0)]
+        with saving(paths, left_out) as places:
+            if not left_out:
+                write_overlay(places[0], self.image, self.rois)
+            write_table(places[-1], self._columns())
         return paths
 
     def _roi(self, frame: int, z: int, class_index: int, xy_px: NDArray[np.float64]) -> Roi:
@@ -100,13 +99,13 @@ class Detections:
         positions = dict(zip("xyz", self.points.positions_px.T[::-1], strict=True))
         steps_um = dict(zip("xyz", self.image.voxel_size_um[::-1], strict=True))
         return {
-            **{f"{axis}_px": along.tolist() for axis, along in positions.items()},
-            **{f"{axis}_um": (positions[axis] * step).tolist() for axis, step in steps_um.items() if step},
-            "frame": (self.points.frames + 1).tolist(),
-            "class": [self.class_names[index - 1] for index in self.points.classes],
-            "confidence": self.confidences.tolist(),
+            **{f"{axis}_px": along for axis, along in positions.items()},
+            **{f"{axis}_um": positions[axis] * step for axis, step in steps_um.items() if step},
+            "frame": self.points.frames + 1,
+            "class": np.array(self.class_names, object)[self.points.classes - 1],
+            "confidence": self.confidences,
         }
 
 
 def detection_paths(folder: PathLike, stem: str) -> list[Path]:
-    return [Path(folder) / f"{stem}{ending}" for ending in (folders.OVERLAY_ENDING, ".csv")]
+    return [Path(folder) / f"{stem}{ending}" for ending in (folders.OVERLAY_ENDING, folders.TABLE_ENDING)]

@@ -1,7 +1,6 @@
 """What a model found in one image, and the files that it is saved as."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,22 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unet_fiji_bridge.annotations import folders
-from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import PathLike, refuse_overwriting, replacing
-from unet_fiji_bridge.imagej.roi_files import write_roi_set
-from unet_fiji_bridge.imagej.tiff_writing import write_derived, write_labels
-from unet_fiji_bridge.results.objects import objects_of, paint_objects
+from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.results.guards import refuse_losing
+from unet_fiji_bridge.results.label_file import LabelsFormat, format_like, write_label_image, write_map
+from unet_fiji_bridge.results.objects import objects_of
 from unet_fiji_bridge.results.outlines import outline
-from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, write_overlay
-from unet_fiji_bridge.results.table import Columns, measure, refuse_losing_table, write_csv
+from unet_fiji_bridge.results.overlay_file import suits_imagej, write_overlay
+from unet_fiji_bridge.results.roi_set_file import write_marked_roi_set
+from unet_fiji_bridge.results.saving import saving
+from unet_fiji_bridge.results.table import Columns, measure, rows_of, write_table
 from unet_fiji_bridge.values.image import Image
+from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.labels import Labels
 from unet_fiji_bridge.values.objects import FoundObject
 from unet_fiji_bridge.values.roi import Roi
 
 __all__ = ["Result", "objects_of", "output_paths"]
-
-_TABLE_ENDING = ".csv"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +39,13 @@ class Result:
     """(T, classes, Z, Y, X)"""
 
     @cached_property
+    def labelling(self) -> Labelling:
+        return Labelling.of(self.objects, self.image.grid)
+
+    @cached_property
     def labels(self) -> NDArray[np.int32]:
         """Object n has the value n. The shape is the input's, without its channel axis."""
-        return self.image.in_label_axes(paint_objects(self.objects, self.image.grid))
+        return self.image.in_label_axes(self.labelling.painted())
 
     @cached_property
     def rois(self) -> list[Roi]:
@@ -53,47 +56,56 @@ class Result:
     @cached_property
     def table(self) -> list[dict[str, Any]]:
         """One row for each object. `pandas.DataFrame` takes it as it is."""
-        return [
-            dict(zip(self._columns, row, strict=True)) for row in zip(*self._columns.values(), strict=True)
-        ]
+        return rows_of(self._columns)
 
     @cached_property
     def _columns(self) -> Columns:
-        return measure(self.objects, self.class_names, self.image, self.dims)
+        return measure(self.labelling, self.class_names, self.image, self.dims)
 
     def __repr__(self) -> str:
         return f"<Result: {len(self.objects)} objects in {self.image.name}>"
 
     def to_labels(self) -> Labels:
-        classes = np.array([0, *(found.class_index for found in self.objects)], np.int32)
-        instances = paint_objects(self.objects, self.image.grid)
+        classes, instances = np.insert(self.labelling.classes, 0, 0), self.labelling.painted()
         return Labels(instances, classes, np.zeros(instances.shape, bool), self.class_names, self.dims)
 
-    def save(self, folder: PathLike, stem: str, roi_set: bool = False) -> list[Path]:
-        """Write the files that `output_paths` names. If one cannot be written, none is."""
-        paths = output_paths(folder, stem, roi_set=roi_set, probabilities=self.probabilities is not None)
-        refuse_overwriting(paths, filter(None, [self.image.path]))
-        if taken := [path for path in paths if path.is_dir()]:
-            raise InputError(
-                f"Cannot write {taken[0]}: a folder has that name. Choose another output folder."
-            )
-        refuse_losing_corrections(paths[1])
-        refuse_losing_table(paths[2])
-        with ExitStack() as unfinished:
-            labels, overlay, table, *others = (unfinished.enter_context(replacing(path)) for path in paths)
-            write_labels(labels, paint_objects(self.objects, self.image.grid), self.image)
-            write_overlay(overlay, self.image, self.rois)
-            write_csv(table, self._columns)
+    def save(
+        self, folder: PathLike, stem: str, roi_set: bool = False, labels_format: LabelsFormat | None = None
+    ) -> list[Path]:
+        """Write the files that `output_paths` names. If one cannot be written, none is.
+
+        The overlay is left out if it would be too large for ImageJ.
+        """
+        image, labelling = self.image, self.labelling
+        labels_format = labels_format or format_like(image.path)
+        paths = output_paths(folder, stem, roi_set, self.probabilities is not None, labels_format)
+        refuse_losing(paths, image)
+        for_imagej = suits_imagej(image, int(labelling.extents.box_shapes_px[:, 1].sum()))
+        left_out = [] if for_imagej else [paths.pop(1)]
+        with saving(paths, left_out) as places:
+            write_label_image(places[0], labelling, image, for_imagej)
+            if for_imagej:
+                write_overlay(places.pop(1), image, self.rois)
+            write_table(places[1], self._columns)
             if self.probabilities is not None:
-                write_derived(others[0], self.probabilities, self.image, min=0, max=1)
+                write_map(places[2], self.probabilities, image, for_imagej)
             if roi_set:
-                write_roi_set(others[-1], self.rois)
+                write_marked_roi_set(places[-1], self.rois)
         return paths
 
 
 def output_paths(
-    folder: PathLike, stem: str, roi_set: bool = False, probabilities: bool = False
+    folder: PathLike,
+    stem: str,
+    roi_set: bool = False,
+    probabilities: bool = False,
+    labels_format: LabelsFormat = "tiff",
 ) -> list[Path]:
-    endings = [folders.LABELS_ENDING, folders.OVERLAY_ENDING, _TABLE_ENDING]
-    endings += [folders.PROBABILITIES_ENDING] * probabilities + [folders.ROI_SET_ENDING] * roi_set
+    labels, maps = (
+        (folders.ZARR_LABELS_ENDING, folders.ZARR_PROBABILITIES_ENDING)
+        if labels_format == "zarr"
+        else (folders.LABELS_ENDING, folders.PROBABILITIES_ENDING)
+    )
+    endings = [labels, folders.OVERLAY_ENDING, folders.TABLE_ENDING]
+    endings += [maps] * probabilities + [folders.ROI_SET_ENDING] * roi_set
     return [Path(folder) / f"{stem}{ending}" for ending in endings]

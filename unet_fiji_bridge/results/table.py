@@ -1,37 +1,42 @@
 """Measurements of objects, as ImageJ's Measure gives them, and their CSV file."""
 
 import csv
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.results.saving import not_replaced
 from unet_fiji_bridge.values.image import Image
-from unet_fiji_bridge.values.objects import FoundObject
+from unet_fiji_bridge.values.labelling import Labelling
+from unet_fiji_bridge.values.lazy import channels_in, reading_boxes
 
-Columns = Mapping[str, Sequence[Any]]
+Columns = Mapping[str, Sequence[Any] | NDArray[Any]]
+
+_ROWS_AT_ONCE = 2**14
+_CHECKSUM_DIGITS = 10
 
 
-def measure(objects: Sequence[FoundObject], class_names: Sequence[str], image: Image, dims: int) -> Columns:
+def measure(objects: Labelling, class_names: Sequence[str], image: Image, dims: int) -> Columns:
     """The table by columns. As in ImageJ, frames and slices count from 1, and pixel 0 spans 0 to 1."""
-    corners = np.array([found.corner_px for found in objects], int).reshape(-1, 3)
-    counts, centroids, first, last, means = _sums(objects, image.whole)
-    centroids, first, last = centroids + corners + 0.5, first + corners, last + corners
+    counts, centroids, corners, shapes = objects.extents
+    frames, centroids, corners, shapes = corners[:, 0], centroids[:, 1:] + 0.5, corners[:, 1:], shapes[:, 1:]
     axes = [(2, "x", "width"), (1, "y", "height"), (0, "z", "depth")][:dims]
     size = "area" if dims == 2 else "volume"
 
     columns: dict[str, Any] = {
-        "id": range(1, len(objects) + 1),
-        "class": [class_names[found.class_index - 1] for found in objects],
-        "frame": [found.frame + 1 for found in objects],
+        "id": np.arange(1, len(objects) + 1),
+        "class": np.array(class_names, object)[objects.classes - 1],
+        "frame": frames + 1,
         "slice": centroids[:, 0].astype(int) + 1,
         f"{size}_px": counts,
         **{f"centroid_{name}_px": centroids[:, axis] for axis, name, _ in axes},
-        **{f"box_{name}_px": first[:, axis] for axis, name, _ in axes},
-        **{f"box_{name}_px": last[:, axis] - first[:, axis] + 1 for axis, _, name in axes},
+        **{f"box_{name}_px": corners[:, axis] for axis, name, _ in axes},
+        **{f"box_{name}_px": shapes[:, axis] for axis, _, name in axes},
     }
     steps_um = {axis: step for axis, _, _ in axes if (step := image.voxel_size_um[axis])}
     if len(steps_um) == dims:
@@ -42,48 +47,82 @@ def measure(objects: Sequence[FoundObject], class_names: Sequence[str], image: I
                 stem = pattern.format(names[part])
                 columns[f"{stem}_um"] = columns[f"{stem}_px"] * step
     if image.frame_interval_s and image.grid[0] > 1:
-        columns["time_s"] = [found.frame * image.frame_interval_s for found in objects]
-    columns |= {f"mean_ch{channel}": values for channel, values in enumerate(means.T, 1)}
-    columns["confidence"] = [float(found.confidence) for found in objects]
-    return {name: np.asarray(values).tolist() for name, values in columns.items()}
+        columns["time_s"] = frames * image.frame_interval_s
+    columns |= {f"mean_ch{channel}": values for channel, values in enumerate(_means(objects, image.whole), 1)}
+    return columns | {"confidence": objects.confidences}
 
 
-def _sums(objects: Sequence[FoundObject], image: Image) -> tuple[Any, ...]:
-    """Per object: its voxel count, the mean, least and greatest (z, y, x) in its mask, and channel means."""
-    counts = np.zeros(len(objects), int)
-    centroids = np.zeros((len(objects), 3))
-    first, last = np.zeros((2, len(objects), 3), int)
-    means = np.zeros((len(objects), image.channels))
-    pixels = np.asarray(image.pixels)
-    for row, found in enumerate(objects):
-        voxels = np.array(found.mask.nonzero())
-        counts[row] = voxels.shape[1]
-        centroids[row], first[row], last[row] = voxels.sum(axis=1), voxels.min(axis=1), voxels.max(axis=1)
-        values = pixels[found.frame][(slice(None), *found.box)][:, found.mask]
-        means[row] = values.sum(axis=1, dtype=np.float64) / counts[row]
-        for channel in np.flatnonzero(np.isnan(means[row])) if pixels.dtype.kind == "f" else ():
+def _means(objects: Labelling, image: Image) -> NDArray[np.float64]:
+    """(channels, objects). The image is read a box at a time."""
+    totals, counts = np.zeros((2, image.channels, len(objects)))
+    for box in reading_boxes(image.pixels):
+        runs = objects.runs.within(box, image.grid)
+        for channel, values in enumerate(channels_in(image.pixels, box)[0] if len(runs.ids) else ()):
+            known = runs.lengths.astype(float)
             # ImageJ leaves NaN pixels out of the mean.
-            known = values[channel][~np.isnan(values[channel])]
-            means[row, channel] = known.mean(dtype=np.float64) if known.size else np.nan
-    return counts, centroids / counts[:, np.newaxis], first, last, means
+            if values.dtype.kind == "f" and (unknown := np.isnan(values)).any():
+                values, known = np.where(unknown, 0, values), runs.totals(~unknown)
+            with np.errstate(invalid="ignore"):
+                np.add.at(totals[channel], runs.ids - 1, runs.totals(values))
+            np.add.at(counts[channel], runs.ids - 1, known)
+    return np.asarray(totals / np.where(counts, counts, np.nan))
+
+
+def rows_of(columns: Columns) -> list[dict[str, Any]]:
+    lists = (np.asarray(values).tolist() for values in columns.values())
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def write_csv(path: Path, columns: Columns) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        writer.writerows(zip(*(map(_cell, values) for values in columns.values()), strict=True))
+        for start in range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE):
+            parts = (values[start : start + _ROWS_AT_ONCE] for values in columns.values())
+            writer.writerows(zip(*map(_cells, parts), strict=True))
+
+
+def write_table(path: Path, columns: Columns) -> None:
+    """A result's table, which ends in the column `confidence`.
+
+    CSV has no place for a checksum but a number. The last one goes on with it after its ninth decimal,
+    where it changes no more than rounding does.
+    """
+    write_csv(path, columns)
+    if len(confidences := columns["confidence"]):
+        with path.open("r+b") as file:
+            file.seek(-len(f"{_cell(float(confidences[-1]))}\r\n"), 2)
+            file.write(f"{confidences[-1]:.9f}".encode())
+            file.truncate()
+            file.write(_checksum(file, file.tell()) + b"\r\n")
 
 
 def refuse_losing_table(path: Path) -> None:
-    """A user's own points or measurements often lie beside their image, under the name that ours take."""
-    if path.is_file():
-        with path.open("rb") as file:
-            if not file.readline(2**16).rstrip().endswith(b",confidence"):
-                raise InputError(
-                    f"{path} exists and is not a table of unet-fiji, so it is not replaced. "
-                    "Choose another output folder, or move the file away. Nothing was written."
-                )
+    """Stop if there is a file at `path`, unless it is as `write_table` left it."""
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        header, size = file.readline(2**16), path.stat().st_size
+        # A user's own points or measurements often lie beside their image, under the name that ours take.
+        if b"confidence" not in header:
+            raise not_replaced(path, "exists and is not a table of unet-fiji")
+        is_empty = size == len(header) and header.endswith(b",confidence\r\n")
+        if not is_empty and _checksum(file, size - _CHECKSUM_DIGITS - 2) + b"\r\n" != file.read():
+            raise not_replaced(path, "has been edited")
+
+
+def _checksum(file: IO[bytes], length: int) -> bytes:
+    """Of the first `length` bytes. The file is left after them."""
+    file.seek(checksum := 0)
+    for start in range(0, length, 2**24):
+        checksum = zlib.crc32(file.read(min(length - start, 2**24)), checksum)
+    return f"{checksum:0{_CHECKSUM_DIGITS}}".encode()
+
+
+def _cells(values: Sequence[Any] | NDArray[Any]) -> Iterator[Any]:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iuf":
+        return map("{:.9g}".format if values.dtype.kind == "f" else str, values.tolist())
+    return map(_cell, values)
 
 
 def _cell(value: Any) -> Any:

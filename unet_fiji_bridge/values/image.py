@@ -10,11 +10,18 @@ from numpy.typing import NDArray
 VoxelSize = tuple[float | None, float | None, float | None]
 """(z, y, x) in µm. None means unknown."""
 
+LARGE_FROM_VALUES = 2**26
+"""Over all channels, slices and frames. `segment` and `detect` take a larger image in blocks."""
+
+
+def is_large(values: int) -> bool:
+    return values > LARGE_FROM_VALUES
+
 
 @dataclass(frozen=True, eq=False)
 class Image:
     pixels: NDArray[Any]
-    """(T, C, Z, Y, X). May be mapped from disk, so read it a plane at a time."""
+    """(T, C, Z, Y, X). May be mapped from disk or a `LazyArray`, so read it a box at a time."""
     name: str = "image"
     """How messages refer to the image: its file name, or its title."""
     voxel_size_um: VoxelSize = (None, None, None)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unet_fiji_bridge.values.boxes import Box, Shape, shape_of
+from unet_fiji_bridge.values.boxes import Shape
 from unet_fiji_bridge.values.objects import FoundObject
 from unet_fiji_bridge.values.runs import Runs
 
@@ -80,11 +80,9 @@ class Labelling(Sequence[FoundObject]):
     def __iter__(self) -> Iterator[FoundObject]:
         return iter(self._objects)
 
-    def painted(self, box: Box | None = None) -> NDArray[np.int32]:
-        """A (T, Z, Y, X) box of the label image, or all of it."""
-        return (
-            self.runs.within(box, self.grid).painted(shape_of(box)) if box else self.runs.painted(self.grid)
-        )
+    def painted(self) -> NDArray[np.int32]:
+        """(T, Z, Y, X)"""
+        return self.runs.painted(self.grid)
 
     def in_reading_order(self, kept: NDArray[np.bool_]) -> "Labelling":
         """Only the objects that are `kept`, numbered by their boxes, however the image was cut up."""

@@ -66,8 +66,8 @@ class Runs(NamedTuple):
         cut = Runs(row * width + left - columns.start, (right - left).astype(np.int32), near.ids)
         return cut.chosen(right > left)
 
-    def painted(self, shape: Shape) -> NDArray[np.int32]:
-        values = np.zeros(2 * len(self.ids) + 1, np.int32)
+    def painted(self, shape: Shape, dtype: type = np.int32) -> NDArray[Any]:
+        values: NDArray[Any] = np.zeros(2 * len(self.ids) + 1, dtype)
         values[1::2] = self.ids
         return values.repeat(np.diff(self._edges(), prepend=0, append=math.prod(shape))).reshape(shape)
 
@@ -76,5 +76,15 @@ class Runs(NamedTuple):
         edges = self._edges()
         return np.asarray(np.add.reduceat(values.ravel(), edges[edges < values.size], dtype=dtype)[::2])
 
+    def checksum(self) -> int:
+        """Sums of these, modulo 2**64, do not depend on where runs or the image were cut."""
+        ids, starts, stops = (_mixed(each) for each in (self.ids, self.starts, self.starts + self.lengths))
+        return int(((ids | 1) * (stops - starts)).sum())
+
     def _edges(self) -> NDArray[np.int64]:
         return np.column_stack([self.starts, self.starts + self.lengths]).ravel()
+
+
+def _mixed(numbers: NDArray[Any]) -> NDArray[np.uint64]:
+    spread = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray((spread ^ spread >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9))
