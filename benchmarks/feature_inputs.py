@@ -12,7 +12,7 @@ from peers import mosaic
 
 import unet_fiji_bridge as bridge
 
-MODEL_MINUTES = 0.3
+MODEL_STEPS = 80
 VOLUME_PX = 112
 
 
@@ -43,10 +43,10 @@ def write_inputs(folder: Path, times: int) -> None:
 def write_models(folder: Path) -> None:
     """No model ships for volumes or points. These are trained just long enough to find something."""
     if not (folder / "volume.h5").exists():
-        bridge.train(cases.images_of("bbbc050-3d", "train")[:4], folder / "volume.h5", minutes=MODEL_MINUTES)
+        bridge.train(cases.images_of("bbbc050-3d", "train")[:4], folder / "volume.h5", steps=MODEL_STEPS)
     if not (folder / "points.h5").exists():
         cases.as_centres(cases.images_of("dsb2018", "train")[:30], folder / "centres")
-        bridge.train(folder / "centres", folder / "points.h5", minutes=MODEL_MINUTES)
+        bridge.train(folder / "centres", folder / "points.h5", steps=MODEL_STEPS)
 
 
 def write_all(folder: Path, sizes: tuple[int, ...]) -> None:

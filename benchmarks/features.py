@@ -7,7 +7,8 @@ keeps the inputs and two briefly trained models for the next run.
 
 The command line starts cold, and goes from file to files. The others are warm. Python also goes from file to
 files, and a macro and pyimagej from an open image to its overlay and table. Memory is the peak of the whole
-process during the call, and for a macro that of ImageJ and the worker together.
+process during the call, with what a warm one has kept from earlier calls. For a macro it is that of ImageJ and
+the worker together.
 """
 
 import argparse
@@ -168,6 +169,7 @@ def column(run: FrontEnd, features: list[list[Job]], warm_up: bool = True) -> li
         if warm_up:
             run(sizes[0])
         costs += map(run, sizes)
+        print(sizes[0].command, sizes[0].source.name, *costs[-len(sizes) :], sep="; ", file=sys.stderr)
     return costs
 
 

@@ -13,7 +13,7 @@ from unet_fiji_bridge.unet.devices import choose_device
 from unet_fiji_bridge.unet.fast import normalization
 from unet_fiji_bridge.unet.fast.cells import cell_shape
 from unet_fiji_bridge.unet.fast.inference import Inference
-from unet_fiji_bridge.unet.fast.network import Network
+from unet_fiji_bridge.unet.fast.network import Network, Outputs
 from unet_fiji_bridge.unet.fast.prediction import network_of
 from unet_fiji_bridge.unet.fast.settings import settings_of
 from unet_fiji_bridge.unet.portable.program import Program, Scaling, traced
@@ -54,7 +54,8 @@ class _Maps(nn.Module):
         self.network, self.finds_objects = network, finds_objects
 
     def forward(self, images: Tensor) -> Tensor:
-        outputs, cell = self.network(images), cell_shape(self.network.dims)
+        outputs: Outputs = self.network(images)
+        cell = cell_shape(self.network.dims)
         smoothly = "bilinear" if len(cell) == 2 else "trilinear"
         if not self.finds_objects:
             return F.interpolate(outputs.classes.sigmoid(), scale_factor=cell, mode=smoothly)
