@@ -8,7 +8,10 @@ import pytest
 import tifffile
 
 import unet_fiji_bridge as bridge
+from tests.drawn import saved_again
+from unet_fiji_bridge.imagej.roi_files import read_roi_file, write_roi_set
 from unet_fiji_bridge.synthetic import nuclei
+from unet_fiji_bridge.unet.fast.prediction import Predictor
 
 IMAGE, _ = nuclei(np.random.default_rng(5), (120, 150), 15)
 
@@ -112,3 +115,82 @@ def test_detect_gives_the_centroids_of_a_model_for_outlines(nuclei_model, tmp_pa
         [row["centroid_x_px"] - 0.5 for row in objects]
     )
     assert [float(row["y_um"]) for row in rows] == pytest.approx([float(row["y_px"]) / 2 for row in rows])
+
+
+def edit_labels(ij, folder):
+    image = ij.IJ.openImage(str(folder / "a.labels.tif"))
+    image.getProcessor().set(0, 0, 77)
+    assert ij.io.FileSaver(image).saveAsTiff(str(folder / "a.labels.tif"))
+
+
+def edit_table(change):
+    def edit(ij, folder):
+        lines = (folder / "a.csv").read_bytes().splitlines(keepends=True)
+        (folder / "a.csv").write_bytes(b"".join(change(lines)))
+
+    return edit
+
+
+EDITS = {
+    "a label": edit_labels,
+    "a class": edit_table(
+        lambda lines: [lines[0], lines[1].replace(b"Foreground", b"Backgroun_"), *lines[2:]]
+    ),
+    "a row fewer": edit_table(lambda lines: lines[:-1]),
+    "a column more": edit_table(lambda lines: [line.rstrip() + b",note\r\n" for line in lines]),
+    "a ROI fewer": lambda ij, folder: write_roi_set(
+        folder / "a.rois.zip", read_roi_file(folder / "a.rois.zip")[1:]
+    ),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_result_is_not_replaced(ij, nuclei_model, tmp_path, edit):
+    for _ in range(2):
+        bridge.segment(save(tmp_path / "a.tif"), tmp_path, model=nuclei_model, roi_set=True)
+    EDITS[edit](ij, tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(bridge.InputError, match="has been edited"):
+        bridge.segment(tmp_path / "a.tif", tmp_path, model=nuclei_model, roi_set=True, min_size=300)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_labels_that_imagej_only_saved_again_are_replaced(ij, nuclei_model, tmp_path):
+    bridge.segment(save(tmp_path / "a.tif"), tmp_path, model=nuclei_model)
+    saved_again(ij, tmp_path / "a.labels.tif").replace(tmp_path / "a.labels.tif")
+    bridge.segment(tmp_path / "a.tif", tmp_path, model=nuclei_model, min_size=10**6)
+    assert not tifffile.imread(tmp_path / "a.labels.tif").any()
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("codec")], ids=repr)
+def test_an_unexpected_error_does_not_stop_the_others(nuclei_model, tmp_path, monkeypatch, error):
+    call = Predictor.__call__
+
+    def failing(self, image):
+        if image.name == "b.tif":
+            raise error
+        return call(self, image)
+
+    monkeypatch.setattr(Predictor, "__call__", failing)
+    with pytest.raises(bridge.InputError, match=r"1 of 3 images were skipped.*b\.tif.*(memory|codec)"):
+        bridge.segment([save(tmp_path / f"{name}.tif") for name in "abc"], tmp_path, model=nuclei_model)
+    assert [path.stem for path in sorted(tmp_path.glob("*.csv"))] == ["a", "c"]
+
+
+@pytest.mark.parametrize("nested", [IMAGE.tolist(), list(IMAGE), [1, 2]], ids=["lists", "rows", "numbers"])
+def test_a_nested_list_gets_one_message(nuclei_model, capsys, nested):
+    with pytest.raises(bridge.InputError, match=r"numpy\.array"):
+        bridge.segment(nested, model=nuclei_model)
+    assert not capsys.readouterr().out
+
+
+def test_the_general_model_takes_the_grey_value_of_a_colour_image(nuclei_model, capsys):
+    grey = (IMAGE // 8).clip(0, 120).astype(np.uint8)
+    colour = np.stack([0 * grey, grey, 2 * grey], axis=-1)
+    result = bridge.segment(colour)
+    assert "grey value" in capsys.readouterr().out
+    np.testing.assert_array_equal(result.labels, bridge.segment(grey).labels)
+    assert result.table[0]["mean_ch3"] == 2 * result.table[0]["mean_ch2"] > 0
+    for pixels, options in ((colour, {"model": nuclei_model}), (colour[..., 1:], {})):
+        with pytest.raises(bridge.InputError, match="--channel"):
+            bridge.segment(pixels, **options)

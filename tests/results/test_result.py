@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from scipy import ndimage
 
 from tests.drawn import annotated, box, saved_again, squares
@@ -12,8 +13,11 @@ from unet_fiji_bridge.annotations.sources import open_image, read_example, read_
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.images import read_rois_in
 from unet_fiji_bridge.imagej.roi_files import read_roi_file
+from unet_fiji_bridge.results.label_file import refuse_losing_labels, write_label_image
 from unet_fiji_bridge.results.result import Result, objects_of, output_paths
+from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.objects import FoundObject
+from unet_fiji_bridge.values.runs import Runs
 
 CLASSES = ("cell", "débris-2")
 SQUARE = FoundObject(0, (0, 2, 3), np.ones((1, 2, 4), bool), confidence=0.75)
@@ -192,3 +196,16 @@ def test_the_input_is_never_overwritten(tmp_path):
 def test_a_class_name_is_never_a_formula(tmp_path):
     table = Result(open_image(squares()), [SQUARE], ('=SUM(1,"2")',), 2).save(tmp_path, "a")[2]
     assert next(csv.DictReader(table.read_text().splitlines()))["class"] == '\'=SUM(1,"2")'
+
+
+@pytest.mark.parametrize("kind", ["imagej", "bigtiff", "zarr"])
+def test_more_than_65535_objects_keep_their_numbers(tmp_path, kind):
+    expected = np.arange(1, 70_001, dtype=np.int32).reshape(1, 1, 250, 280)
+    objects = Labelling(expected.shape, Runs.of(expected), np.ones(70_000, np.int32), np.ones(70_000))
+    image, path = open_image(expected[0, 0]), tmp_path / f"a.labels.{'zarr' if kind == 'zarr' else 'tif'}"
+    write_label_image(path, objects, image, for_imagej=kind == "imagej")
+    labels = zarr.open(path)["0"][...] if kind == "zarr" else tifffile.imread(path)
+    assert np.array_equal(labels, expected[0, 0])
+    refuse_losing_labels(path)
+    last = Result(image, objects, CLASSES, 2).table[-1]
+    assert last["id"] == last["mean_ch1"] == 70_000

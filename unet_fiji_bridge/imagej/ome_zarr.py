@@ -1,7 +1,8 @@
 """OME-Zarr 0.4 and 0.5: the finest level of an image with its calibration, and results on its grid."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -99,7 +100,8 @@ def write_zarr(folder: Path, pixels: NDArray[Any], like: Image, checksum: str | 
         array[tuple(box[axis] for axis in kept)] = values.reshape([values.shape[axis] for axis in kept])
 
 
-def _open_array(level: str, path: Path) -> Any:
+@contextmanager
+def _open_array(level: str, path: Path) -> Iterator[Any]:
     import zarr
 
     array = zarr.open_array(path, path=level, mode="r")
@@ -107,7 +109,7 @@ def _open_array(level: str, path: Path) -> Any:
     codecs = [array.metadata.to_dict().get(key) for key in ("filters", "compressor", "codecs")]
     if "pickle" in json.dumps(codecs, default=str).lower():
         raise InputError(f"{path} holds Python objects and not pixels, so it is not opened.")
-    return array
+    yield array
 
 
 def _image_in(group: Any, path: Path) -> tuple[str, Mapping[str, Any]]:

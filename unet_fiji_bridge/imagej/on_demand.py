@@ -1,6 +1,8 @@
 """Pixels that stay on disk until a box of them is read. They can be pickled, and opened again by a worker."""
 
+import weakref
 from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -23,7 +25,9 @@ def plain_pixels(path: Path, dtype: np.dtype[Any], offset: int, shape: Shape) ->
     return lazy_array(_Plain(path.absolute(), dtype, offset, shape), shape, dtype.newbyteorder("="))
 
 
-def chunked_pixels(path: Path, kind: str, open_array: Callable[[Path], Any]) -> NDArray[Any]:
+def chunked_pixels(
+    path: Path, kind: str, open_array: Callable[[Path], AbstractContextManager[Any]]
+) -> NDArray[Any]:
     """`open_array` gives a Zarr array, whose chunks may be compressed."""
     source = _Chunked(path.absolute(), kind, open_array)
     return lazy_array(source, source.array.shape, source.array.dtype.newbyteorder("="), source.array.chunks)
@@ -52,7 +56,7 @@ class _Plain:
 class _Chunked:
     path: Path
     kind: str
-    open_array: Callable[[Path], Any]
+    open_array: Callable[[Path], AbstractContextManager[Any]]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Chunked, (self.path, self.kind, self.open_array)
@@ -68,7 +72,9 @@ class _Chunked:
 
     @cached_property
     def array(self) -> Any:
-        return self.open_array(self.path)
+        opened = ExitStack()
+        weakref.finalize(self, opened.close)
+        return opened.enter_context(self.open_array(self.path))
 
     @cached_property
     def _reader(self) -> tuple[Shape, Callable[..., NDArray[Any]]]:

@@ -151,12 +151,12 @@ def _on_demand(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, path: P
     return chunked_pixels(path, "TIFF", partial(_as_zarr, tiff.series.index(series)))
 
 
-def _as_zarr(series: int, path: Path) -> Any:
+@contextmanager
+def _as_zarr(series: int, path: Path) -> Iterator[Any]:
     import zarr
 
-    # The store opens the file again for each read.
-    with tifffile.TiffFile(path) as tiff:
-        return zarr.open_array(tiff.series[series].aszarr(level=0), mode="r")
+    with tifffile.TiffFile(path) as tiff, tiff.series[series].aszarr(level=0) as store:
+        yield zarr.open_array(store, mode="r")
 
 
 def _stacked(planes: list[NDArray[Any]], box: Box) -> NDArray[Any]:
