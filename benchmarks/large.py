@@ -29,7 +29,8 @@ from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.lazy import lazy_array
 
 SETS = {2: ("dsb2018", (1, 256, 256)), 3: ("bbbc050-3d", (48, 112, 112))}
-IN_MEMORY = {2: (1, 4096, 4096), 3: (128, 512, 512)}
+# The largest volume that is not streamed. A smaller one would have fewer margins to compute for each voxel.
+IN_MEMORY = {2: (1, 4096, 4096), 3: (256, 512, 512)}
 
 
 def mosaic(dims: int, shape: tuple[int, ...]) -> Image:
@@ -101,7 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", help="a 2D model, or general")
     parser.add_argument("--model-3d", help="a 3D model")
-    parser.add_argument("--size", type=float, default=1, help="a factor on each side; 0.52 is still streamed")
+    parser.add_argument("--size", type=float, default=1, help="a factor on each side, from 0.52")
     parser.add_argument("--format", choices=("tif", "zarr"), default="tif")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--scratch", help="a folder on a disk with 6 GB free")

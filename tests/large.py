@@ -20,6 +20,7 @@ def shrink_limits(monkeypatch=None):
         inference.Inference, "_fitting_voxels", lambda self, dims: {2: 384**2, 3: 80**3}[dims]
     )
     monkeypatch.setattr(objects, "_BLOCK_PIXELS", 200**2)
+    monkeypatch.setattr(objects, "_CELLS_CUT_AT_ONCE", 150**2)
     monkeypatch.setattr(streaming, "MOST_TILES_FOR_ONE_WORKER", 1)
 
 

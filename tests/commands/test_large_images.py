@@ -265,7 +265,7 @@ def test_an_image_that_changes_during_the_run_gets_no_result(large, monkeypatch,
     large()
     path, outputs = tmp_path / "a.tif", Inference.outputs
     tifffile.imwrite(path, IMAGE)
-    monkeypatch.setattr(Inference, "outputs", lambda *a: rewrite_keeping_size_and_time(path) or outputs(*a))
+    monkeypatch.setattr(Inference, "outputs", lambda *a: tifffile.imwrite(path, IMAGE[::-1]) or outputs(*a))
     with pytest.raises(bridge.InputError, match=r"a\.tif changed while"):
         bridge.segment(path, tmp_path, model=MODEL)
     assert not (tmp_path / "a.csv").exists()

@@ -69,7 +69,8 @@ class Request:
 
     def answer(self, predictor: Predictor, each: Input, crew: Crew | None = None) -> Answer | None:
         """Without a crew, None for an image that is to be spread over one."""
-        before, paths = _file_stamp(each), self.paths(each)
+        files, paths = files_of(each.source) if isinstance(each.source, Path) else [], self.paths(each)
+        version, before = file_stamp(files), file_stamp(files, strict=False)
         image = self.opened(each, predictor.model)
         in_blocks = is_streamed(predictor.model, image.whole.pixels.size)
         if in_blocks and crew is None:
@@ -81,7 +82,7 @@ class Request:
                 self.model_digest,
                 self.as_points,
                 sorted(self.options.items()),
-                before or pixel_stamp(image),
+                version if files else pixel_stamp(image),
             )
             unfinished = Unfinished.of(self.output, each.stem, *depends_on)
             if findings := unfinished.saved(paths):
@@ -94,10 +95,10 @@ class Request:
         with ExitStack() as working:
             if crew is not None and in_blocks:
                 shelf = self._shelf_for_blocks(unfinished, paths, working)
-                result = _streamed(image, shelf, working.enter_context(crew.sharing(shelf.folder)))
+                result = _streamed(image, shelf, crew)
             else:
                 result = predictor(image)
-            if _file_stamp(each) != before:
+            if file_stamp(files, strict=False) != before:
                 raise InputError(
                     f"{image.name} changed while it was being read. Run again when it is complete."
                 )
@@ -172,11 +173,8 @@ def _streamed(image: Image, shelf: FolderShelf, crew: Crew) -> Answer:
     from unet_fiji_bridge.unet.fast.streaming import streamed
 
     assert isinstance(crew.predictor, FastPredictor)
-    return streamed(crew.predictor, image, shelf, crew)
-
-
-def _file_stamp(each: Input) -> str | None:
-    return file_stamp(files_of(each.source)) if isinstance(each.source, Path) else None
+    with crew.sharing(shelf.folder) as sharing:
+        return streamed(crew.predictor, image, shelf, sharing)
 
 
 def _summary(result: Answer) -> str:

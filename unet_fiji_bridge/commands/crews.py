@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,8 @@ from unet_fiji_bridge.commands.models import Recipe
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import replacing
 
-_Item, _Answer = TypeVar("_Item"), TypeVar("_Answer")
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
 _WORKERS_PREDICTOR: dict[tuple[str, str], Predictor] = {}
 _LOADING = threading.Lock()
 
@@ -32,15 +33,18 @@ class Alone:
         return self.predictor.device_name
 
     def map(self, function: Callable[[_Item], _Answer], items: Sequence[_Item], /) -> Iterator[_Answer]:
-        return map(function, items)
+        from unet_fiji_bridge.unet.threads import in_threads  # loads torch
+
+        return in_threads(function, items)
 
     def predict(
         self, function: Callable[[Any, _Item], _Answer], items: Sequence[_Item], /
     ) -> Iterator[_Answer]:
         return map(partial(function, self.predictor), items)
 
-    def sharing(self, folder: Path) -> "nullcontext[Alone]":
-        return nullcontext(self)
+    @contextmanager
+    def sharing(self, folder: Path) -> Iterator["Alone"]:
+        yield self
 
 
 @dataclass(frozen=True)
@@ -202,7 +206,7 @@ def _task(
             )
     if recipe is None:
         return function(pickle.loads(item))
-    device = devices[int(get_worker().name) if len(devices) > 1 else 0]  # type: ignore[call-overload]
+    device = devices[int(get_worker().name) if len(devices) > 1 else 0]
     with _LOADING:
         if (key := (recipe.digest, device)) not in _WORKERS_PREDICTOR:
             _WORKERS_PREDICTOR.clear()

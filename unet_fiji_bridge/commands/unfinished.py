@@ -52,14 +52,15 @@ def forget(output: Path, stems: Iterable[str]) -> None:
         (output / _FOLDER).rmdir()
 
 
-def file_stamp(paths: Iterable[Path]) -> str:
+def file_stamp(paths: Iterable[Path], strict: bool = True) -> str:
     """It changes whenever one of the files does, or one in a folder among them.
 
-    Copying tools can keep the time of modification, but not the time of change.
+    Tools can keep the time of modification, so a `strict` stamp has the time of the last change of any
+    kind too. A backup program may move that one, which is a reason to start afresh, but not to fail.
     """
     files = (file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
     statuses = ((file.name, file.stat()) for file in files if file.is_file())
-    return _digest((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses)
+    return _digest((name, s.st_size, s.st_mtime_ns, strict and s.st_ctime_ns) for name, s in statuses)
 
 
 def pixel_stamp(image: Image) -> str:

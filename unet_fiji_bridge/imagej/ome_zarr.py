@@ -20,6 +20,8 @@ from unet_fiji_bridge.values.image import Image, is_large
 
 ZARR_SUFFIX = ".zarr"
 _KIND = "readable OME-Zarr image"
+# What most files of version 0.4 have, so every reader knows it.
+_BLOSC: Any = {"id": "blosc", "cname": "lz4", "shuffle": 1}
 _VALUES_AT_ONCE = 2**23
 
 
@@ -91,8 +93,7 @@ def write_zarr(folder: Path, pixels: NDArray[Any], like: Image, checksum: str | 
         dtype=pixels.dtype,
         fill_value=0,
         chunk_key_encoding={"name": "default" if zarr_format == 3 else "v2", "separator": "/"},
-        # Java's readers of 0.4 know Blosc, but not Zarr's default.
-        compressors="auto" if zarr_format == 3 else {"id": "blosc", "cname": "lz4", "shuffle": 1},
+        compressors="auto" if zarr_format == 3 else _BLOSC,
         dimension_names=names if zarr_format == 3 else None,
     )
     for box in chunks_of(pixels.shape, grown(chunk, pixels.shape, _VALUES_AT_ONCE)):
@@ -129,7 +130,8 @@ def _geometry(scales: Mapping[str, Any]) -> tuple[str, Calibration]:
     for owner in (scales, scales["datasets"][0]):
         for transformation in owner.get("coordinateTransformations", ()):
             steps *= transformation.get("scale", 1)
-    by_kind, letters, ome = {"time": "T", "channel": "C"}, "", {}
+    by_kind, letters = {"time": "T", "channel": "C"}, ""
+    ome: dict[str, Any] = {}
     for axis, step in zip(scales["axes"], steps.tolist(), strict=True):
         letter = by_kind.get(axis.get("type"), axis["name"].upper())
         letters += letter if letter in {*"TCZYX"} else UNNAMED

@@ -16,7 +16,7 @@ from unet_fiji_bridge.values.boxes import Box, Shape, chunks_of, grown, overlap,
 from unet_fiji_bridge.values.lazy import lazy_array
 
 _MAPPED_BYTES = 2**25
-_READ_BYTES = 2**21
+_READ_BYTES = 2**19
 _CACHED_BYTES = 2**28
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from unet_fiji_bridge.shelves import Shelf
+from unet_fiji_bridge.unet.tiling import last_axes
 from unet_fiji_bridge.values.boxes import Box, overlap, relative, shape_of
 from unet_fiji_bridge.values.lazy import lazy_array
 
@@ -30,7 +31,7 @@ class Patchwork:
         values = np.zeros(shape_of((*leading, *box)), self.dtype)
         starts, stops = bounds_of(box).T
         touched = ((self.bounds[..., 0] < stops) & (starts < self.bounds[..., 1])).all(axis=1)
-        for index in np.flatnonzero(touched):
+        for index in np.flatnonzero(touched).tolist():
             patch = box_of(self.bounds[index])
             shared = overlap(patch, box)
             part = self.shelf.get(self.names[index], [self.key], (*leading, *relative(shared, patch)))[
@@ -38,7 +39,7 @@ class Patchwork:
             ]
             if self.offsets is not None and self.offsets[index]:
                 part = part + (part > 0) * self.offsets[index]
-            values[..., *relative(shared, box)] = part
+            values[last_axes(relative(shared, box))] = part
         return values
 
 

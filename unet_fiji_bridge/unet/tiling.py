@@ -122,5 +122,9 @@ def coarsened(box: Box, stride: Shape) -> Box:
     return tuple(slice(part.start // s, -(-part.stop // s)) for part, s in zip(box, stride, strict=True))
 
 
+def refined(box: Box, stride: Shape) -> Box:
+    return tuple(slice(part.start * s, part.stop * s) for part, s in zip(box, stride, strict=True))
+
+
 def round_up(value: float, step: int) -> int:
     return math.ceil(value / step) * step

@@ -6,8 +6,9 @@ from skimage import draw
 
 from unet_fiji_bridge.annotations.sources import read_example
 from unet_fiji_bridge.synthetic import nuclei
-from unet_fiji_bridge.unet.fast.affinities import partners
-from unet_fiji_bridge.unet.fast.cells import cells_of
+from unet_fiji_bridge.unet.fast import objects as objects_module
+from unet_fiji_bridge.unet.fast.affinities import offsets_of, partners
+from unet_fiji_bridge.unet.fast.cells import cell_grid, cells_of
 from unet_fiji_bridge.unet.fast.fragments import Contacts, Fragments
 from unet_fiji_bridge.unet.fast.merging import merge
 from unet_fiji_bridge.unet.fast.network import Outputs
@@ -126,3 +127,32 @@ def test_peaks_are_found_to_a_fraction_of_a_pixel(max_voxels):
     peaks = find_peaks(tiles_of(outputs, (48, 64), max_voxels), (48, 64), (48, 64), Scale())
     np.testing.assert_allclose(peaks.positions_px, points, atol=0.01)
     assert peaks.classes.tolist() == [1, 2, 1]
+
+
+@pytest.mark.parametrize("shape", [(47, 63), (9, 31, 45)], ids=str)
+def test_threads_and_the_blocks_within_a_tile_change_nothing_with_several_classes(monkeypatch, shape):
+    noise, cells = torch.manual_seed(0), cell_grid(shape)
+    sizes = (
+        (1, (*cells[:-2], 2 * cells[-2], 2 * cells[-1])),
+        (1, cells),
+        (len(offsets_of(len(shape))), cells),
+        (3, cells),
+    )
+    outputs = Outputs(*(3 * torch.randn(1, count, *size, generator=noise) - 1 for count, size in sizes))
+
+    def decode(max_voxels):
+        maps = ObjectMaps.collect(tiles_of(outputs, shape, max_voxels), shape, 3)
+        found = maps.objects(0.5, Field(0, 0), (1, *(1, *shape)[-3:]))
+        return found.in_reading_order(found.extents.sizes_px > 0), np.asarray(maps.probabilities(shape))
+
+    expected, _ = decode(10**9)
+    monkeypatch.setattr(objects_module, "_CELLS_CUT_AT_ONCE", 50)
+    monkeypatch.setattr(objects_module, "_BLOCK_PIXELS", 300)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    found, probabilities = decode(2000)
+    np.testing.assert_array_equal(found.painted(), expected.painted())
+    assert found.classes.tolist() == expected.classes.tolist()
+    assert set(found.classes) == {1, 2, 3}
+    shares = outputs.classes[0].softmax(0).repeat_interleave(2, -1).repeat_interleave(2, -2)
+    by_definition = (shares * outputs.foreground[0].sigmoid())[:, *map(slice, shape)]
+    np.testing.assert_allclose(probabilities, by_definition, atol=1e-6)

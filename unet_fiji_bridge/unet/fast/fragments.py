@@ -6,8 +6,9 @@ Linking them to their neighbours' gives fragments that do not depend on where th
 """
 
 import itertools
+import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,8 +19,10 @@ from unet_fiji_bridge.unet.fast.affinities import offsets_of, reach_of
 from unet_fiji_bridge.unet.tiling import Tile
 from unet_fiji_bridge.values.boxes import Box, Shape, shape_of, shifted, whole
 
-Indices = NDArray[np.intp]
+Indices = NDArray[np.signedinteger[Any]]
 _UNSEEN = -1
+# Apple's GPUs take work from one thread only.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class Contacts(NamedTuple):
@@ -149,14 +152,11 @@ def roots(parents: Indices) -> Indices:
 
 def _gathered(maps: Tensor, channel: Indices, places: Indices, which: Indices) -> NDArray[np.float32]:
     """`maps[channel, *places[:, which]]` through one index into their memory, whatever its layout."""
-    channel_step, *steps = maps.stride()
-    span = 1 + sum((length - 1) * step for length, step in zip(maps.shape, maps.stride(), strict=True))
-    index = (
-        channel * channel_step + sum(along * step for along, step in zip(places, steps, strict=True))[which]
-    )  # type: ignore[index]
-    return (
-        maps.as_strided((span,), (1,)).index_select(0, torch.from_numpy(index).to(maps.device)).cpu().numpy()
-    )
+    strides = np.array(maps.stride())
+    index = channel * strides[0] + (places * strides[1:, np.newaxis]).sum(axis=0)[which]
+    flat = maps.as_strided((1 + int(np.subtract(maps.shape, 1) @ strides),), (1,))
+    with _ONE_AT_A_TIME:
+        return flat.index_select(0, torch.from_numpy(index).to(maps.device)).cpu().numpy()
 
 
 def _steepest(inside: NDArray[np.bool_], height: NDArray[np.float32], cells: Indices) -> Indices:

@@ -8,11 +8,12 @@
 Small and large images take the same steps. They differ in the shelf, and in who runs steps 1, 2 and 4.
 """
 
+import math
 import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,19 +27,15 @@ from unet_fiji_bridge.unet.fast.rendering import render
 from unet_fiji_bridge.unet.fields import Field
 from unet_fiji_bridge.unet.patchwork import Patchwork, bounds_of, box_of
 from unet_fiji_bridge.unet.resampling import resample
-from unet_fiji_bridge.unet.tiling import Tile, blocks, coarsened
-from unet_fiji_bridge.values.boxes import Box, Shape, relative
+from unet_fiji_bridge.unet.threads import Map, in_threads
+from unet_fiji_bridge.unet.tiling import Tile, blocks, coarsened, last_axes, refined
+from unet_fiji_bridge.values.boxes import Box, Shape, overlap, relative, shape_of, shifted
 from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.lazy import lazy_array
 from unet_fiji_bridge.values.runs import Runs
 
 _BLOCK_PIXELS = 2**20
-_Item, _Answer = TypeVar("_Item"), TypeVar("_Answer")
-
-
-class Map(Protocol):
-    def __call__(self, function: Callable[[_Item], _Answer], items: Sequence[_Item], /) -> Iterable[_Answer]:
-        """As the built-in `map`, here or on other machines."""
+_CELLS_CUT_AT_ONCE = 2**19
 
 
 class Shelved(NamedTuple):
@@ -50,21 +47,39 @@ class Shelved(NamedTuple):
     """Of the kept parts, in model pixels."""
     piece_counts: NDArray[np.int64]
 
+    @classmethod
+    def joined(cls, parts: Iterable["Shelved"]) -> "Shelved":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 def shelve_tile(tile: Tile, outputs: Outputs, shape: Shape, shelf: Shelf) -> Shelved:
-    logits, in_cells = outputs.foreground[0, 0], cell_tile(tile)
+    """A large tile is shelved as several, which keeps memory low and lets threads share the work."""
+    logits, in_cells, cell = outputs.foreground[0, 0], cell_tile(tile), cell_shape(len(shape))
     rows = (logits[..., ::2, :] > 0) | (logits[..., 1::2, :] > 0)
     inside = (rows[..., ::2] | rows[..., 1::2]).cpu().numpy() & cells_in_field(tile, shape)
-    pieces, borders = cut(in_cells, inside, outputs.height[0, 0].cpu().numpy(), outputs.affinities[0])
-    count, record = int(pieces.max()), secrets.randbits(63)
-    arrays = {"foreground": logits[tile.kept_in_window].sigmoid().cpu().numpy(), "pieces": pieces}
+    height, foreground = (
+        outputs.height[0, 0].cpu().numpy(),
+        logits[tile.kept_in_window].sigmoid().cpu().numpy(),
+    )
+    shares = None
     if outputs.classes.shape[1] > 1:
-        arrays["classes"] = shares = (
-            outputs.classes[0, :, *in_cells.kept_in_window].softmax(dim=0).cpu().numpy()
+        shares = outputs.classes[0][last_axes(in_cells.kept_in_window)].softmax(dim=0).cpu().numpy()
+
+    def shelve(block: Box) -> Shelved:
+        kept = shifted(block, [part.start for part in in_cells.kept])
+        window = overlap(tuple(slice(part.start - 1, part.stop + 1) for part in kept), in_cells.window)
+        seen, pixels = relative(window, in_cells.window), overlap(refined(kept, cell), tile.kept)
+        pieces, borders = cut(
+            Tile(window, kept), inside[seen], height[seen], outputs.affinities[0][last_axes(seen)]
         )
-        arrays["votes"] = np.array([np.bincount(pieces.ravel(), each.ravel())[1:] for each in shares])
-    shelf.put(str(record), arrays | borders._asdict())
-    return Shelved(np.array([record]), bounds_of(tile.kept)[np.newaxis], np.array([count]))
+        arrays = {"foreground": foreground[relative(pixels, tile.kept)], "pieces": pieces}
+        if shares is not None:
+            arrays["classes"] = own = shares[:, *block]
+            arrays["votes"] = np.array([np.bincount(pieces.ravel(), each.ravel())[1:] for each in own])
+        shelf.put(str(record := secrets.randbits(63)), arrays | borders._asdict())
+        return Shelved(np.array([record]), bounds_of(pixels)[np.newaxis], np.array([pieces.max()]))
+
+    return Shelved.joined(in_threads(shelve, blocks(shape_of(in_cells.kept), _CELLS_CUT_AT_ONCE)))
 
 
 @dataclass(frozen=True)
@@ -123,7 +138,7 @@ class _Maps:
             return foreground
         cell = cell_shape(len(pixels))
         cells = coarsened(tuple(pixels), cell)
-        covered = tuple(slice(part.start * n, part.stop * n) for part, n in zip(cells, cell, strict=True))
+        covered = refined(cells, cell)
         shares = self.classes((classes, *cells)).repeat(2, axis=-1).repeat(2, axis=-2)
         return np.asarray(shares[:, *relative(tuple(pixels), covered)] * foreground)
 
@@ -144,21 +159,21 @@ class ObjectMaps:
 
     @classmethod
     def link(
-        cls, shelved: Sequence[Shelved], shelf: Shelf, shape: Shape, class_count: int, each: Map = map
+        cls, shelved: Sequence[Shelved], shelf: Shelf, shape: Shape, class_count: int, each: Map = in_threads
     ) -> "ObjectMaps":
-        tiles = Shelved(*map(np.concatenate, zip(*shelved, strict=True)))
+        tiles = Shelved.joined(shelved)
         maps = _Maps.of(tiles, shelf, shape, class_count)
         links, votes = zip(*each(maps.linked, range(len(tiles.records))), strict=True)
         fragments = Fragments.of(links, int(tiles.piece_counts.sum()))
         return cls(maps, fragments, np.hstack(votes) if class_count > 1 else None)
 
-    def objects(self, min_affinity: float, field: Field, grid: Shape, each: Map = map) -> Labelling:
+    def objects(self, min_affinity: float, field: Field, grid: Shape, each: Map = in_threads) -> Labelling:
         """On the (T, Z, Y, X) `grid`, where some may be empty. Their confidence is their mean probability."""
         object_of_piece = merge(self.fragments, min_affinity)
         count = int(object_of_piece.max()) + 1
         # The block must be small on the model's grid too.
         shape = grid[-len(self.maps.shape) :]
-        block_pixels = int(_BLOCK_PIXELS * min(4 * np.prod(np.divide(shape, self.maps.shape)), 1))
+        block_pixels = int(_BLOCK_PIXELS * min(4 * math.prod(shape) / math.prod(self.maps.shape), 1))
         parts, totals, sizes = [], np.zeros(count), np.zeros(count)
         for runs, sums in each(
             partial(self.maps.rendered, object_of_piece, field, grid), blocks(shape, block_pixels)

@@ -14,12 +14,13 @@ from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.unet.devices import choose_device
 from unet_fiji_bridge.unet.fast.inference import Inference
 from unet_fiji_bridge.unet.fast.network import Network, Outputs
-from unet_fiji_bridge.unet.fast.objects import Map, ObjectMaps
+from unet_fiji_bridge.unet.fast.objects import ObjectMaps
 from unet_fiji_bridge.unet.fast.peaks import Peaks, find_peaks
 from unet_fiji_bridge.unet.fast.settings import Scale, Settings, settings_of
 from unet_fiji_bridge.unet.fast.sizing import scale_for
 from unet_fiji_bridge.unet.fields import Field, fields_of
 from unet_fiji_bridge.unet.symmetries import SYMMETRIES
+from unet_fiji_bridge.unet.threads import Map, in_threads
 from unet_fiji_bridge.unet.tiling import Shape, Tile
 from unet_fiji_bridge.unet.weights import restored
 from unet_fiji_bridge.values.image import Image
@@ -92,7 +93,7 @@ class Predictor:
     def gives_probabilities(self) -> bool:
         return self.asked.probabilities and self.model.finds == "objects"
 
-    def found(self, image: Image, field: Field, decoded: Decoded, each: Map = map) -> Found:
+    def found(self, image: Image, field: Field, decoded: Decoded, each: Map = in_threads) -> Found:
         thresholds, min_size = self.settings.thresholds, self.asked.min_size
         if isinstance(decoded, Peaks):
             return Peaks(*(column[decoded.confidences >= thresholds.confidence] for column in decoded))  # type: ignore[arg-type]

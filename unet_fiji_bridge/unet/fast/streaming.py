@@ -5,10 +5,10 @@ Each finished tile and field is put on a shelf, and what is there already is not
 
 import math
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,13 @@ from unet_fiji_bridge.results.detections import Detections
 from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.shelves import Arrays, FolderShelf
 from unet_fiji_bridge.unet.fast.normalization import Normalization, normalization_of
-from unet_fiji_bridge.unet.fast.objects import Map, ObjectMaps, Shelved, shelve_tile
+from unet_fiji_bridge.unet.fast.objects import ObjectMaps, Shelved, shelve_tile
 from unet_fiji_bridge.unet.fast.peaks import Peaks, joined_peaks, peaks_in
 from unet_fiji_bridge.unet.fast.prediction import Decoded, Found, Predictor
 from unet_fiji_bridge.unet.fast.settings import Scale
 from unet_fiji_bridge.unet.fields import Field, fields_of
 from unet_fiji_bridge.unet.patchwork import bounds_of, box_of, shelve_channels, shelved_channels
+from unet_fiji_bridge.unet.threads import Answer, Item, Map, in_threads
 from unet_fiji_bridge.unet.tiling import Tile, blocks
 from unet_fiji_bridge.values.boxes import Box, Shape, shape_of
 from unet_fiji_bridge.values.image import Image
@@ -36,7 +37,6 @@ MOST_TILES_FOR_ONE_WORKER = 4
 _TILES_IN_A_GPU_TASK = 6
 _PROBABILITIES_AT_ONCE = 2**21
 _NETWORK_SHARE = 0.8
-_Item, _Answer = TypeVar("_Item"), TypeVar("_Answer")
 
 
 class Crew(Protocol):
@@ -45,11 +45,9 @@ class Crew(Protocol):
     @property
     def is_remote(self) -> bool: ...
 
-    def map(self, function: Callable[[_Item], _Answer], items: Sequence[_Item], /) -> Iterable[_Answer]: ...
+    def map(self, function: Callable[[Item], Answer], items: Sequence[Item], /) -> Iterable[Answer]: ...
 
-    def predict(
-        self, function: Callable[[Any, _Item], _Answer], items: Sequence[_Item], /
-    ) -> Iterable[_Answer]:
+    def predict(self, function: Callable[[Any, Item], Answer], items: Sequence[Item], /) -> Iterable[Answer]:
         """As `map`, and `function` gets the worker's own predictor first."""
 
 
@@ -122,7 +120,7 @@ class _Work:
         predictor, pixels = predictor.at_scale(self.scale), self._pixels(field)
         shape = predictor.model_shape(self.image)
         outputs = predictor.inference.outputs(pixels, shape, normalization_of(pixels), tiles)
-        self._finish(predictor, field, predictor.decode(self.image, outputs), map)
+        self._finish(predictor, field, predictor.decode(self.image, outputs), in_threads)
 
     def spread_field(
         self, predictor: Predictor, plan: _Plan, field: Field, crew: Crew, progress: Callable[[float], None]
@@ -135,6 +133,11 @@ class _Work:
             for finished in crew.predict(partial(self._shelve_tiles, field, normalization), tasks):
                 progress(_NETWORK_SHARE * (done := done + finished) / count)
 
+        def each(function: Callable[[Item], Answer], items: Sequence[Item], /) -> Iterator[Answer]:
+            for answer in crew.map(function, items):
+                progress(_NETWORK_SHARE)  # This is where the user can stop the job.
+                yield answer
+
         records, shape = [shelf.get(f"tile-{n}") for n in range(count)], predictor.model_shape(self.image)
         decoded: Decoded
         if predictor.model.finds == "points":
@@ -142,8 +145,8 @@ class _Work:
             decoded = joined_peaks(parts, shape, self._field_shape(predictor), self.scale)
         else:
             tiles = [Shelved(**record) for record in records]
-            decoded = ObjectMaps.link(tiles, shelf, shape, len(predictor.model.class_names), crew.map)
-        self._finish(predictor, field, decoded, crew.map)
+            decoded = ObjectMaps.link(tiles, shelf, shape, len(predictor.model.class_names), each)
+        self._finish(predictor, field, decoded, each)
         shutil.rmtree(shelf.folder, ignore_errors=True)
         progress(1)
 
