@@ -91,11 +91,9 @@ def measure(dims: int, shape: tuple[int, ...], model: str, given: argparse.Names
         raise SystemExit("The segmentation failed.")
     peak_gb = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     rate, in_memory = math.prod(shape) / seconds, apart(rate_in_memory, dims, shape, model, given.device)
-    print(
-        f"{' x '.join(map(str, shape[-dims:]))}: peak {peak_gb:.2f} GB, {seconds:.0f} s, {rate / 1e6:.2f} Mpx/s; "
-        f"in memory {in_memory / 1e6:.2f} Mpx/s; {rate / in_memory:.0%} of that",
-        flush=True,
-    )
+    size = " x ".join(map(str, shape[-dims:]))
+    print(f"{size}: peak {peak_gb:.2f} GB, {seconds:.0f} s, {rate / 1e6:.2f} Mpx/s", end="; ")
+    print(f"in memory {in_memory / 1e6:.2f} Mpx/s; {rate / in_memory:.0%} of that", flush=True)
 
 
 def main() -> None:

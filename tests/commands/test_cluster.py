@@ -10,6 +10,7 @@ import unet_fiji_bridge as bridge
 from tests.large import EXACT, FORMAT_1, assert_same_labels, shrink_limits
 from unet_fiji_bridge.cli import main
 from unet_fiji_bridge.commands import models
+from unet_fiji_bridge.commands.crews import crew_for
 from unet_fiji_bridge.synthetic import nuclei
 from unet_fiji_bridge.unet.fast.inference import Inference
 
@@ -88,6 +89,17 @@ def test_a_device_that_the_workers_lack_stops_the_batch_once(client, capsys):
     with pytest.raises(bridge.InputError, match=r"^On the worker .* no device 'cuda:99'"):
         bridge.segment([IMAGE[:64, :64]] * 3, model=MODEL, scheduler=client, device="cuda:99")
     assert "Skipped" not in capsys.readouterr().out
+
+
+def test_workers_that_do_not_see_the_folder_do_no_work(client, tmp_path):
+    with (
+        crew_for(models.Recipe.of(MODEL, {}, False), {"scheduler": client}) as crew,
+        crew.sharing(tmp_path) as sharing,
+    ):
+        assert list(sharing.map(abs, [-1, -2])) == [1, 2]
+        next(tmp_path.iterdir()).unlink()
+        with pytest.raises(bridge.InputError, match="a disk that all the workers share"):
+            list(sharing.map(abs, [-1]))
 
 
 def test_a_worker_that_is_killed_midway_changes_nothing(client, nothing_is_predicted_here, tmp_path):

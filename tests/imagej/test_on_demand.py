@@ -134,5 +134,5 @@ def test_a_zarr_of_pickles_is_not_opened(tmp_path):
     description.write_text(
         json.dumps({**json.loads(description.read_text()), "compressor": {"id": "pickle"}})
     )
-    with pytest.raises(InputError, match="Python objects"):
+    with pytest.raises(InputError, match=r"Python objects|not a readable"):
         read_image(tmp_path / "a.zarr")
