@@ -103,6 +103,7 @@ def write_big_tiff(file: Path, pixels: NDArray[Any], like: Image, checksum: str 
             compression="zlib",
             compressionargs={"level": 1},
             buffersize=2**25,
+            maxworkers=4,
             software=f"{CHECKSUM} {checksum}" if checksum else None,
             metadata={"axes": "TCZYX", **known},
         )
