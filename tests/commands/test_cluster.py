@@ -1,7 +1,9 @@
 import os
 import signal
+from contextlib import suppress
 
 import numpy as np
+import psutil
 import pytest
 import tifffile
 from distributed import Client, LocalCluster
@@ -107,22 +109,24 @@ def test_a_worker_that_is_killed_midway_changes_nothing(client, nothing_is_predi
     expected = bridge.segment(tmp_path / "a.tif", model=MODEL, **EXACT)
     nothing_is_predicted_here()
 
-    def die_in_the_second_tile(note):
-        outputs, calls = Inference.outputs, []
+    def count_tiles_and_let_one_die(folder):
+        outputs = Inference.outputs
 
         def dying(*arguments):
-            if calls:
-                note.write_text(str(os.getpid()))
-                os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
-            calls.append(1)
+            if (own := folder / f"worked-{os.getpid()}").exists():
+                with suppress(FileExistsError):
+                    (folder / "killed").touch(exist_ok=False)
+                    os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+            own.touch()
             return outputs(*arguments)
 
         Inference.outputs = dying
 
-    victim, process = next(iter(client.run(os.getpid).items()))
-    client.run(die_in_the_second_tile, tmp_path / "killed", workers=[victim])
+    processes = client.run(os.getpid).values()
+    client.run(count_tiles_and_let_one_die, tmp_path)
     bridge.segment(tmp_path / "a.tif", tmp_path / "out", model=MODEL, scheduler=client, **EXACT)
-    assert (tmp_path / "killed").read_text() == str(process)
+    assert all((tmp_path / f"worked-{process}").exists() for process in processes)
+    assert sorted(map(psutil.pid_exists, processes)) == [False, True]
     assert_same_labels(tifffile.imread(tmp_path / "out/a.labels.tif"), expected.labels)
 
 

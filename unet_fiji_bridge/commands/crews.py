@@ -81,10 +81,14 @@ class Cluster:
         """Yield a function that waits for the answer to one item. What is left at the end is cancelled."""
         shared = _sent(self.client, function), self.recipe if with_predictor else None
         task = partial(_task, self.signs, self.devices)
+        # Dask deals a group of tasks out evenly if the group depends on few others. Else they all go to
+        # the worker that holds the function.
+        group = _new_group("work")
         with _large_tasks_allowed():
-            futures = dict(
-                enumerate(self.client.submit(task, *shared, pickle.dumps(item), pure=False) for item in items)
-            )
+            futures = {
+                index: self.client.submit(task, *shared, pickle.dumps(item), key=(group, index))
+                for index, item in enumerate(items)
+            }
         try:
             yield lambda index: _answer_of(futures.pop(index))
         finally:
@@ -166,7 +170,11 @@ def _client(scheduler: Any, worker_count: int, stack: ExitStack) -> Any:
 def _sent(client: Any, value: object) -> Any:
     """As the result of a task, and not scattered, it outlives the workers that hold it."""
     with _large_tasks_allowed():
-        return client.submit(pickle.loads, pickle.dumps(value), pure=False)
+        return client.submit(pickle.loads, pickle.dumps(value), key=(_new_group("send"), 0))
+
+
+def _new_group(kind: str) -> str:
+    return f"unet-fiji-{kind}-{token_hex(16)}"
 
 
 @contextmanager
