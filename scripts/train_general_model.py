@@ -22,7 +22,7 @@ from unet_fiji_bridge.unet.fast.network import Network
 from unet_fiji_bridge.unet.fast.planning import Batches, Recipe
 from unet_fiji_bridge.unet.fast.settings import Architecture, Scale, Settings, Thresholds
 from unet_fiji_bridge.unet.fast.sizing import MAX_ZOOM, typical_thickness_px
-from unet_fiji_bridge.unet.patches import Elastic, Warp
+from unet_fiji_bridge.unet.patches import Warp
 from unet_fiji_bridge.unet.trainer import Trainer, new_state
 from unet_fiji_bridge.values.jobs import Budget, TrainingJob
 from unet_fiji_bridge.values.labels import Example
@@ -35,17 +35,9 @@ WATCHED = 2
 THICKNESS_PX = 18
 # No wider than a network trained on a CPU, so that it segments as fast.
 WIDTHS = (16, 32, 64, 96)
-BATCHES = Batches(32, (128, 128))
-WARP = Warp(
-    jitter_px=(38, 38),
-    upright_share=0.3,
-    log_zoom=0.5,
-    log_stretch=0.2,
-    overhang=0.15,
-    elastic=Elastic((40, 40), (3, 3)),
-    outside="zeros",
-)
-OTHER_CONTRAST_SHARE = 0.25
+BATCHES = {"cpu": Batches(8, (112, 112)), "cuda": Batches(32, (128, 128))}
+WARP = Warp((34, 34), upright_share=0.3, log_zoom=0.4, log_stretch=0.15, overhang=0.15, outside="zeros")
+OTHER_CONTRAST_SHARE = 0.15
 
 
 def split(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -78,23 +70,25 @@ def in_any_contrast(images: Tensor) -> Tensor:
         images = torch.where((kind * len(looks) / OTHER_CONTRAST_SHARE).floor() == index, look, images)
     images = images.sign() * images.abs() ** torch.exp(0.5 * (power - 0.5))
     light = F.interpolate(torch.randn_like(images[..., :3, :3]), images.shape[2:], mode="bicubic")
-    images = images * torch.exp(0.4 * shading * light) + 0.15 * shading**4 * light.flip(-1)
-    return relit(images) + 0.15 * noise**6 * torch.randn_like(images)
+    images = images * torch.exp(0.4 * shading**2 * light) + 0.15 * shading**4 * light.flip(-1)
+    return relit(images) + 0.12 * noise**8 * torch.randn_like(images)
 
 
-def train(data: Path, steps: int) -> Model:
+def train(data: Path, minutes: float) -> Model:
     data_sets, watched = [], []
     for name, parts in PARTS.items():
         learnt, held_out = split(data / name)
         examples = at_common_size(learnt)
         data_sets += [examples[part::parts] for part in range(parts)]
         watched += at_common_size(held_out[:WATCHED])
-    job = TrainingJob(data_sets, watched, Budget(steps=steps), options={"learning_rate": 0.01})
+    job = TrainingJob(data_sets, watched, Budget(minutes), options={"learning_rate": 0.012})
     settings = Settings(architecture=Architecture(widths=WIDTHS), scale=Scale(), thresholds=Thresholds())
     planned = Model("fast", "objects", ("cell",), 1, 2, (None, 1, 1), settings.model_dump(), {})
     torch.manual_seed(0)
     network = Network(settings.architecture, 1, 1, "objects")
-    learner = FastLearner(job, planned, network, choose_device(), Recipe(BATCHES, WARP, in_any_contrast))
+    device = choose_device()
+    recipe = Recipe(BATCHES[device.where.type], WARP, in_any_contrast)
+    learner = FastLearner(job, planned, network, device, recipe)
     Trainer(learner, job, new_state(job)).run()
     trained, scale = learner.model(), Scale(diameter_px=THICKNESS_PX, adapts=True)
     return replace(
@@ -105,7 +99,7 @@ def train(data: Path, steps: int) -> Model:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--steps", type=int, default=30_000)
+    parser.add_argument("--minutes", type=float, default=3)
     parser.add_argument("--output", type=Path, default=SHIPPED_MODELS / "general.h5")
     given = parser.parse_args()
-    save_model(train(given.data, given.steps), given.output)
+    save_model(train(given.data, given.minutes), given.output)

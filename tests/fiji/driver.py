@@ -230,6 +230,14 @@ def image(title=None):
     return manager.getImage(title) if title else manager.getCurrentImage()
 
 
+def begin(code):
+    start_macro(code)
+
+
+def is_training():
+    return image("U-Net training") is not None
+
+
 def titles():
     return sorted(map(str, JClass("ij.WindowManager").getImageTitles()))
 

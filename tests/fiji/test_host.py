@@ -3,8 +3,9 @@
 import pytest
 
 from tests.fiji import driver
-from tests.fiji.driver import column, macro, opening, overlay, overlay_in, run, until
+from tests.fiji.driver import begin, column, is_training, macro, opening, overlay, overlay_in, run, until
 from tests.remote.server import serving
+from unet_fiji_bridge import fiji
 from unet_fiji_bridge.cli import main
 from unet_fiji_bridge.fiji.jobs import jobs_in
 from unet_fiji_bridge.job_folders import jobs_folder
@@ -14,14 +15,6 @@ from unet_fiji_bridge.job_folders import jobs_folder
 def server(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("ssh")) as running:
         yield running
-
-
-def begin(code):
-    driver.start_macro(code)
-
-
-def is_training():
-    return driver.image("U-Net training") is not None
 
 
 def worker_has_let_go():
@@ -48,6 +41,12 @@ def test_the_dialog_records_the_host_and_shows_its_results(
         value, messages = call(macro, line.replace("host=gpu", "host=unknown-key"))
     assert value == "[aborted]"
     assert "host key of unknown-key" in messages[0]
+    assert not server.jobs()
+
+
+def test_a_script_trains_on_a_live_image(server, ij, pictures):
+    model = fiji.train(ij.IJ.openImage(str(pictures / "annotated/a.tif")), steps=1, host="gpu")
+    assert model.class_names == ("nucleus",)
     assert not server.jobs()
 
 

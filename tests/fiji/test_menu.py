@@ -13,7 +13,19 @@ from jpype import JClass
 
 import unet_fiji_bridge as bridge
 from tests.fiji import driver
-from tests.fiji.driver import column, macro, opening, overlay, overlay_in, quoted, run, titles, until
+from tests.fiji.driver import (
+    begin,
+    column,
+    is_training,
+    macro,
+    opening,
+    overlay,
+    overlay_in,
+    quoted,
+    run,
+    titles,
+    until,
+)
 from unet_fiji_bridge.cli import main
 from unet_fiji_bridge.fiji.jobs import jobs_in
 from unet_fiji_bridge.fiji.worker import running_workers, stop_workers
@@ -217,14 +229,6 @@ def test_the_other_dialogs_record_one_line(call, play, pictures, nuclei_model, n
         assert "a.labels.tif" in call(titles)
     assert line.startswith(f'run("UNet {name}", ')
     assert "\n" not in line
-
-
-def begin(code):
-    driver.start_macro(code)
-
-
-def is_training():
-    return driver.image("U-Net training") is not None
 
 
 def worker_has_stopped():

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+import zarr
 
 import unet_fiji_bridge as bridge
 from tests.fiji.driver import until
@@ -18,7 +19,7 @@ HOSTILE = ["-rf", "a b'c\"d", "$(touch x);`touch y`&", "Zoë\n細胞 %41+*\\", o
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
 
 
 def test_names_stay_text_and_a_bad_or_corrected_image_stops_no_other(server, annotated, nuclei_model, capsys):
@@ -70,6 +71,21 @@ def test_arrays_and_a_model_in_memory_give_results_in_memory(server, annotated, 
     assert not server.jobs()
 
 
+def test_ome_zarr_travels_both_ways_and_replaces_an_earlier_result(server, annotated, nuclei_model):
+    group = zarr.open_group("a.zarr", mode="w", zarr_format=2)
+    group.create_array("0", data=tifffile.imread(annotated / "images/a.tif"), chunks=(32, 32))
+    axes = [{"name": name, "type": "space"} for name in "yx"]
+    level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1]}]}
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [level]}]
+    here = bridge.segment("a.zarr", model=nuclei_model)
+    bridge.segment("a.zarr", "out", model=nuclei_model, min_size=9999)
+    there = bridge.segment("a.zarr", "out", model=nuclei_model, host="gpu")
+    assert here.labels.any()
+    assert np.array_equal(there.labels, here.labels)
+    assert np.array_equal(read_image(Path("out/a.labels.zarr")).pixels.squeeze(), here.labels)
+    assert sorted(path.name for path in Path("out").iterdir()) == ["a.csv", "a.labels.zarr", "a.overlay.tif"]
+
+
 def test_a_wound_series_keeps_the_name_of_its_folder(server, tmp_path):
     frames = np.random.default_rng(0).normal(120, 25, (2, 120, 200)).clip(0, 255).astype(np.uint8)
     frames[0, :, 40:160] = frames[1, :, 60:140] = 120
@@ -77,6 +93,7 @@ def test_a_wound_series_keeps_the_name_of_its_folder(server, tmp_path):
     for number, frame in enumerate(frames):
         tifffile.imwrite(assay / f"t{number}.tif", frame)
     here = bridge.wound(assay, tmp_path / "here")
+    bridge.wound(assay, assay, frame_interval=60)
     there = bridge.wound(assay, assay, host="gpu")
     assert there.table == here.table
     assert [roi.vertices.tolist() for roi in there.rois] == [roi.vertices.tolist() for roi in here.rois]

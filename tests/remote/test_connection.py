@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import unet_fiji_bridge as bridge
+from tests.fiji.driver import until
 from tests.remote.server import script
 from unet_fiji_bridge.cli import main
 from unet_fiji_bridge.remote.ssh import connected
@@ -45,6 +46,25 @@ def test_a_jump_host_and_a_program_in_the_home_folder_work(server, monkeypatch):
     with connected("jumping", None) as wire:
         wire.send("find", "nothing")
         assert wire.receive("found") == ["found", None]
+
+
+def test_a_broken_upload_leaves_nothing_behind(server, annotated):
+    def cut(share):
+        if share == 0.25:
+            until(server.jobs)
+            server.cut_connections()
+
+    (large := annotated / "large").write_bytes(bytes(2**24))
+
+    def upload():
+        with connected("gpu", None) as wire:
+            wire.send("find", "key")
+            wire.send("start", "signature", True)
+            wire.send_files({"inputs/large": large}, cut)
+
+    with pytest.raises(bridge.InputError, match="broke off"):
+        upload()
+    until(lambda: not server.jobs())
 
 
 def test_another_version_is_named(server, annotated):

@@ -1,4 +1,4 @@
-"""Which files travel, and how they arrive."""
+"""Which files travel, in what form, and how long a server keeps them."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,6 @@ import pytest
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.remote import job
 from unet_fiji_bridge.remote.inputs import Inputs
-from unet_fiji_bridge.remote.outputs import Outputs, result_name
 from unet_fiji_bridge.remote.packing import pack, unpack
 from unet_fiji_bridge.remote.wire import Ticket
 from unet_fiji_bridge.values.roi import Kind, Roi
@@ -32,21 +31,6 @@ def test_only_what_the_command_could_read_is_sent(annotated, arguments, sent):
     inputs = Inputs()
     inputs.take(arguments)
     assert sorted(os.path.relpath(path) for path in inputs.files.values()) == sent.split()
-
-
-def test_a_result_that_is_a_folder_replaces_the_earlier_one_unless_that_is_an_input(tmp_path):
-    def deliver(chunk, inputs=()):
-        outputs = Outputs("segment", {"output": tmp_path}, inputs)
-        with outputs.receiving():
-            path = outputs.place(result_name(tmp_path / "a.labels.zarr" / chunk))
-            path.parent.mkdir()
-            path.touch()
-
-    deliver("old")
-    deliver("new")
-    with pytest.raises(InputError, match="is an input"):
-        deliver("newer", [tmp_path / "a.labels.zarr/new"])
-    assert [path.name for path in tmp_path.rglob("*")] == ["a.labels.zarr", "new"]
 
 
 def test_values_survive_packing_and_nothing_else_is_made(tmp_path):

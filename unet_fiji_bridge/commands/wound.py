@@ -18,6 +18,7 @@ from unet_fiji_bridge.commands.wound_options import WoundOptions
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, check_writable, refuse_overwriting, replacing
 from unet_fiji_bridge.reporting import say
+from unet_fiji_bridge.results.guards import refuse_losing
 from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, write_overlay
 from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.results.wounds import (
@@ -88,6 +89,7 @@ def wound(
         assert isinstance(result, Result)
         frames, pieces = measure_wounds(result, drawn, series.frames[-1].scratch if series.frames else None)
         if output is not None:
+            refuse_losing([_overlay_path(output, each)], image)
             with replacing(_overlay_path(output, each)) as partial:
                 write_overlay(partial, image, pieces.rois)
         series.stems.append(each.stem)

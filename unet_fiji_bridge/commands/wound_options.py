@@ -3,11 +3,11 @@
 from typing import Literal
 
 from unet_fiji_bridge.annotations.options import documented_with
-from unet_fiji_bridge.commands.options import DetectOptions
+from unet_fiji_bridge.commands.options import PredictOptions
 
 
-@documented_with(DetectOptions)
-class WoundOptions(DetectOptions, total=False):
+@documented_with(PredictOptions)
+class WoundOptions(PredictOptions, total=False):
     """How to measure a wound.
 
     Args:

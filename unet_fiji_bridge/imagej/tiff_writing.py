@@ -57,13 +57,14 @@ def write_tiff(
     with tifffile.TiffWriter(file, imagej=True, bigtiff=False) as writer:
         writer.write(
             planes(),
-            shape=pixels.shape,
+            # Without an axis for samples, tifffile would take a width of 1 for it.
+            shape=pixels.shape if rgb else (*pixels.shape, 1),
             dtype=pixel_type,
             photometric="rgb" if rgb else grey,
             colormap=palette,
             resolution=resolution,
             truncate=pixels.size * pixel_type.itemsize >= ONE_DIRECTORY_FROM_BYTES,
-            metadata={**metadata, "axes": "TZYXS" if rgb else "TZCYX", "hyperstack": is_hyperstack(image)},
+            metadata={**metadata, "axes": "TZYXS" if rgb else "TZCYXS", "hyperstack": is_hyperstack(image)},
         )
 
 

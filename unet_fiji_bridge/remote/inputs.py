@@ -10,7 +10,7 @@ from unet_fiji_bridge.annotations import folders
 from unet_fiji_bridge.annotations.point_tables import TABLE_SUFFIXES
 from unet_fiji_bridge.commands.models import GENERAL
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES
+from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES, files_of
 from unet_fiji_bridge.remote.wire import INPUTS, mirrored
 
 _ANNOTATED = ("data", "validation", "against", "rois")
@@ -47,7 +47,9 @@ class Inputs:
         if option == "images":
             self._add(folders.find_images(path))
         elif option in _ANNOTATED:
-            self._add(self._data_set(path, option) if path.is_dir() else self._with_annotations(path))
+            self._add(
+                self._data_set(path, option) if folders.is_folder(path) else self._with_annotations(path)
+            )
         elif path.is_dir():
             raise InputError(f"{path} is a folder, and --{option.strip('_')} needs a file.")
         else:
@@ -56,8 +58,8 @@ class Inputs:
 
     def _add(self, paths: Iterable[Path]) -> None:
         for path in paths:
-            # An image can be a folder, as OME-Zarr is.
-            files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+            # An OME-Zarr is a folder, and an OME-TIFF may keep its pixels in other files.
+            files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else files_of(path)
             self.files |= {_name(file): file for file in files}
 
     def _data_set(self, folder: Path, option: str) -> list[Path]:
@@ -73,7 +75,7 @@ class Inputs:
 
     def _with_annotations(self, image: Path) -> Iterator[Path]:
         yield image
-        if image.suffix.lower() in IMAGE_SUFFIXES:
+        if image.suffix.lower() in IMAGE_SUFFIXES or image.is_dir():
             neighbours = self._neighbours
             yield from _found(lambda: neighbours.roi_file(image), image.parent, folders.ROI_SUFFIXES)
             for folder in neighbours.set_folders(image).values():

@@ -67,7 +67,7 @@ class Order:
             return answer
         options = part_of(self._given, ImageOptions)
         results = [
-            replace(result, image=open_image(each.source, **options))
+            replace(result, image=open_image(each.source, True, **options))
             for result, each in zip(
                 answer if isinstance(answer, list) else [answer],
                 inputs_of(self._given["images"]),

@@ -17,6 +17,8 @@ _MODULE_OF = {
     name: f"unet_fiji_bridge.{module}"
     for module, names in {
         "values.image": ["Image"],
+        "values.labelling": ["Labelling"],
+        "values.runs": ["Runs"],
         "values.labels": ["Example", "Labels", "Points"],
         "values.model": ["Model"],
         "values.objects": ["FoundObject"],

@@ -31,6 +31,8 @@ _SETTINGS = (
     "ClearAllForwardings=yes",
     "ForwardAgent=no",
     "ForwardX11=no",
+    # An open shared connection is used, but none is offered: it would end with ours.
+    "ControlMaster=no",
     # A quieter ssh would not say why it failed.
     "LogLevel=ERROR",
 )

@@ -1,6 +1,7 @@
 """What must be true of a file before a new result takes its name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from unet_fiji_bridge.annotations import folders
@@ -8,13 +9,12 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import refuse_overwriting
 from unet_fiji_bridge.imagej.ome_zarr import ZARR_SUFFIX, is_zarr
 from unet_fiji_bridge.results.label_file import refuse_losing_labels
-from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections
+from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, source_of
 from unet_fiji_bridge.results.roi_set_file import refuse_losing_roi_set
 from unet_fiji_bridge.results.table import refuse_losing_table
 from unet_fiji_bridge.values.image import Image
 
-_GUARDS = {
-    folders.OVERLAY_ENDING: refuse_losing_corrections,
+_GUARDS: dict[str, Callable[[Path], None]] = {
     folders.TABLE_ENDING: refuse_losing_table,
     folders.LABELS_ENDING: refuse_losing_labels,
     folders.ZARR_LABELS_ENDING: refuse_losing_labels,
@@ -28,7 +28,8 @@ def refuse_losing(paths: Sequence[Path], image: Image | None = None) -> None:
     for path in paths:
         if path.exists() and not (is_zarr(path) if path.suffix == ZARR_SUFFIX else path.is_file()):
             raise InputError(f"Cannot write {path}: that name is taken. Choose another output folder.")
-    for ending, guard in _GUARDS.items():
+    guard_overlay = partial(refuse_losing_corrections, source=lambda: image and source_of(image))
+    for ending, guard in {folders.OVERLAY_ENDING: guard_overlay, **_GUARDS}.items():
         for path in paths:
             if path.name.endswith(ending):
                 guard(path)

@@ -1,7 +1,9 @@
 """A wound over time: its outlines, its table and its closure curve."""
 
 import math
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +15,10 @@ from scipy.ndimage import find_objects
 
 from unet_fiji_bridge.annotations.folders import WOUND_PLOT_ENDING
 from unet_fiji_bridge.annotations.wounds import Drawn
-from unet_fiji_bridge.files import PathLike, replacing
+from unet_fiji_bridge.files import PathLike
+from unet_fiji_bridge.imagej.stored import CHECKSUM
 from unet_fiji_bridge.results.result import Result
+from unet_fiji_bridge.results.saving import not_replaced, saving
 from unet_fiji_bridge.results.scratch import Scratch, find_wound
 from unet_fiji_bridge.results.table import write_csv
 from unet_fiji_bridge.values.image import Image
@@ -167,9 +171,10 @@ class WoundSeries:
     def save(self, folder: PathLike) -> list[Path]:
         """Write the table and the plot."""
         paths = series_paths(folder, self.name)
-        with replacing(paths[0]) as table, replacing(paths[1]) as plot:
+        refuse_losing_series(*paths)
+        with saving(paths) as (table, plot):
             write_csv(table, {name: [row[name] for row in self.table] for name in self.table[0]})
-            self.figure().savefig(plot)
+            self.figure().savefig(plot, metadata={CHECKSUM: _checksum(table)})
         return paths
 
     @cached_property
@@ -199,6 +204,21 @@ class WoundSeries:
 
     def _line(self, values: Any) -> NDArray[np.float64]:
         return np.polyfit(self._times[: self._open_frames], values[: self._open_frames], 1)
+
+
+def refuse_losing_series(table: Path, plot: Path) -> None:
+    """Stop if there is a table, unless it is as `save` left it. Its checksum is kept in the plot."""
+    import PIL.Image
+
+    if table.exists():
+        with suppress(OSError), PIL.Image.open(plot) as picture:
+            if picture.info.get(CHECKSUM) == _checksum(table):
+                return
+        raise not_replaced(table, "has been edited, or has lost its plot")
+
+
+def _checksum(table: Path) -> str:
+    return f"{zlib.crc32(table.read_bytes()):08x}"
 
 
 def series_paths(folder: PathLike, name: str) -> list[Path]:

@@ -9,34 +9,41 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+from torch import Tensor
 
 from unet_fiji_bridge.unet.tiling import Box, Shape, whole
 
 
-def resample(
-    values: NDArray[Any],
-    shape: Shape,
-    box: Box | None = None,
-    prepare: Callable[[NDArray[Any]], NDArray[np.float32]] = lambda part: part.astype(np.float32),
-) -> NDArray[np.float32]:
-    """`box` of `values` resized to `shape` on its last axes: linear, and averaged where it shrinks.
+def resample(values: NDArray[Any], shape: Shape, box: Box | None = None) -> NDArray[np.float32]:
+    """`box` of `values` resized to `shape` on its last axes: linear, and averaged where it shrinks."""
+    return resampled_tensor(values, shape, box, lambda part: as_tensor(part, np.float32)).numpy()
 
-    Only the part of `values` that is needed is read, and it goes through `prepare` first.
-    """
+
+def as_tensor(values: NDArray[Any], dtype: DTypeLike) -> Tensor:
+    """It shares the memory of `values` where torch can."""
+    plain = np.require(values, dtype, ["C_CONTIGUOUS", "WRITEABLE", "ENSUREARRAY"])
+    # Even then an axis of length 1 can have a negative stride, which torch refuses.
+    return torch.from_numpy(plain.ravel()).view(plain.shape)
+
+
+def resampled_tensor(
+    values: NDArray[Any], shape: Shape, box: Box | None, prepare: Callable[[NDArray[Any]], Tensor]
+) -> Tensor:
+    """As `resample`. Only the part of `values` that is needed is read, and `prepare` makes it a tensor."""
     old_shape = values.shape[-len(shape) :]
     taps = [_taps(*axis) for axis in zip(old_shape, shape, box or whole(shape), strict=True)]
     needed: tuple[Any, ...] = (..., *(slice(indices.min(), indices.max() + 1) for indices, _ in taps))
-    part = torch.from_numpy(prepare(values[needed]))
+    part = prepare(values[needed])
     for axis, (indices, weights) in enumerate(taps, start=-len(shape)):
         if old_shape[axis] != shape[axis]:
-            sources = torch.from_numpy(indices - indices.min())
-            shares = torch.from_numpy(weights).reshape(*weights.shape, *[1] * (-1 - axis))
+            sources = torch.from_numpy(indices - indices.min()).to(part.device)
+            shares = torch.from_numpy(weights).to(part.device).reshape(*weights.shape, *[1] * (-1 - axis))
             total = part.index_select(axis, sources[0]) * shares[0]
             for source, share in zip(sources[1:], shares[1:], strict=True):
                 total.addcmul_(part.index_select(axis, source), share)
             part = total
-    return part.numpy()
+    return part
 
 
 def resample_nearest(values: NDArray[Any], shape: Shape) -> NDArray[Any]:

@@ -8,7 +8,7 @@ IMAGE = nuclei(np.random.default_rng(0))[0][None]
 
 
 def normalized(pixels):
-    return normalization_of(pixels)(pixels)
+    return normalization_of(pixels)(pixels).numpy()
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(16, 0), (1e-6, 0), (1, -30000), (1e30, 0), (1, 1e12)])

@@ -1,18 +1,17 @@
 """From scores on the model's grid to objects or points on the image's."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy import ndimage, special
 from skimage import measure
 
 from unet_fiji_bridge.unet.classic.rescaling import Rescaling
 from unet_fiji_bridge.unet.fields import Field
+from unet_fiji_bridge.unet.threads import in_threads
 from unet_fiji_bridge.unet.tiling import Box, blocks
 from unet_fiji_bridge.values.objects import FoundObject
 
@@ -54,20 +53,21 @@ class Components:
         def classify(box: Box) -> None:
             class_map[box] = scores[:, *box].argmax(axis=0)
 
-        def sum_up(box: Box) -> tuple[NDArray[np.int32], list[NDArray[np.float64]]]:
+        def sum_up(box: Box) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
             inside = labels[box].nonzero()
             present, owners = np.unique(labels[box][inside], return_inverse=True)
             probability = special.softmax([logits[box][inside] for logits in scores], 0).max(0)
             moments = [probability * (at + part.start) for at, part in zip(inside, box, strict=True)]
-            return present, [np.bincount(owners, values) for values in (None, probability, *moments)]
+            return present, np.array(
+                [np.bincount(owners, values) for values in (None, probability, *moments)], float
+            )
 
         boxes = blocks(shape, _BLOCK_PIXELS)
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            list(threads.map(classify, boxes))
-            labels, classes = connected_pieces(class_map)
-            sums = np.zeros((2 + len(shape), len(classes)))
-            for present, part in threads.map(sum_up, boxes):
-                sums[:, present] += part
+        list(in_threads(classify, boxes))
+        labels, classes = connected_pieces(class_map)
+        sums = np.zeros((2 + len(shape), len(classes)))
+        for present, part in in_threads(sum_up, boxes):
+            sums[:, present] += part
         sums[:, 0] = 1
         return cls(scores, labels, classes, sums[0], sums[1] / sums[0], (sums[2:] / sums[1]).T)
 

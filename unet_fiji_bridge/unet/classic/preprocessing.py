@@ -43,7 +43,8 @@ def normalize(pixels: NDArray[np.float32], kind: Normalization) -> NDArray[np.fl
     if not spread:
         return np.zeros_like(pixels)
     centred = pixels - np.float32(offset)
-    return np.divide(centred, np.float32(spread), out=centred)
+    centred /= np.float32(spread)
+    return centred
 
 
 def _replace_non_finite(pixels: NDArray[np.float32]) -> bool:

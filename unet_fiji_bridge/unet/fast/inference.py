@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -13,9 +14,9 @@ from unet_fiji_bridge.unet.fast.affinities import undo_symmetry
 from unet_fiji_bridge.unet.fast.network import Network, Outputs
 from unet_fiji_bridge.unet.fast.normalization import Normalization, normalization_of
 from unet_fiji_bridge.unet.pipeline import Pipeline
-from unet_fiji_bridge.unet.resampling import resample
 from unet_fiji_bridge.unet.symmetries import IDENTITY, Symmetry
-from unet_fiji_bridge.unet.tiling import Box, Shape, Tile, Tiling, read_window, round_up, shifted
+from unet_fiji_bridge.unet.tiling import Tile, Tiling, round_up
+from unet_fiji_bridge.values.boxes import Box, Shape, overlap, shifted, whole
 from unet_fiji_bridge.values.jobs import Combining
 
 # In 2D, one feature map of such a window fits a CPU's last-level cache. In 3D the margins decide.
@@ -45,10 +46,9 @@ class Inference:
         """For some tiles of the field's `plan`. Only the pixels in their windows are read."""
 
         def read(window: Box) -> Tensor:
-            values = read_window(
-                lambda box: resample(pixels, shape, box, normalization), shape, window, "constant"
-            )
-            return self.device.batch(torch.from_numpy(values)[None])
+            inside = overlap(window, whole(shape))
+            values = normalization.resampled(pixels, shape, inside, self.device.where)
+            return self.device.batch(padded_to(values, inside, window)[None])
 
         return Pipeline(self.device, self._tiling(), read, self._run)(tiles)
 
@@ -57,9 +57,7 @@ class Inference:
         with_rim = tuple(length + 2 * width for length, width in zip(shape, rim, strict=True))
         for tile in self._tiling().tiles(with_rim, self.window_voxels or self._fitting_voxels(len(shape))):
             window, kept = (shifted(box, [-width for width in rim]) for box in tile)
-            kept = tuple(
-                slice(max(part.start, 0), min(part.stop, n)) for part, n in zip(kept, shape, strict=True)
-            )
+            kept = overlap(kept, whole(shape))
             if all(part.start < part.stop for part in kept):
                 yield Tile(window, kept)
 
@@ -79,6 +77,12 @@ class Inference:
             return _CPU_WINDOW_VOXELS[dims]
         width = max(network.head.in_channels for network in self.networks)
         return min(self.device.free_bytes // (_GPU_BYTES_PER_VOXEL_AND_CHANNEL * width), 2**25)
+
+
+def padded_to(maps: Tensor, box: Box, window: Box) -> Tensor:
+    """`maps`, which cover `box`, with zeros for the rest of `window`."""
+    sides = [(own.start - wide.start, wide.stop - own.stop) for own, wide in zip(box, window, strict=True)]
+    return F.pad(maps, [side for pair in reversed(sides) for side in pair])
 
 
 def _turned(network: Network, images: Tensor, symmetry: Symmetry) -> Outputs:

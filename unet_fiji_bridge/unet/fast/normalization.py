@@ -2,10 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
+
+from unet_fiji_bridge.unet.resampling import as_tensor, resampled_tensor
+from unet_fiji_bridge.values.boxes import Box, Shape
 
 _PERCENTILES = (0.2, 50, 99.8)
 _MIN_RANGE_IN_NOISE = 12
@@ -20,16 +26,22 @@ class Normalization:
     medians: NDArray[np.float64]
     ranges: NDArray[np.float64]
 
-    def __call__(self, pixels: NDArray[Any]) -> NDArray[np.float32]:
-        """(C, [Z,] Y, X), where NaN becomes background."""
-        per_channel = (-1, *[1] * (pixels.ndim - 1))
-        exact = np.result_type(pixels.dtype, np.float32)
-        values = np.subtract(pixels, self.medians.reshape(per_channel).astype(exact), dtype=exact)
-        with np.errstate(over="ignore"):
-            values /= self.ranges.reshape(per_channel).astype(exact)
+    def __call__(self, pixels: NDArray[Any], where: torch.device | None = None) -> Tensor:
+        """(C, [Z,] Y, X) as float32 on a device, where NaN becomes background."""
+        # Pixels travel to a GPU in their own few bytes, unless float32 cannot tell them apart.
+        is_small = np.can_cast(pixels.dtype, np.float32)
+        raw = as_tensor(pixels, pixels.dtype.newbyteorder("=") if is_small else np.float64)
+        values = raw.to(where).to(torch.float32, copy=True) if is_small else raw.clone()
+        for channel, median, extent in zip(values, self.medians.tolist(), self.ranges.tolist(), strict=True):
+            channel.sub_(median).div_(extent)
         if pixels.dtype.kind == "f":
-            values[np.isnan(values)] = 0
-        return np.asarray(values.clip(-_LIMIT, _LIMIT, out=values), np.float32)
+            values.nan_to_num_(0)
+        return values.clamp_(-_LIMIT, _LIMIT).float().to(where)
+
+    def resampled(
+        self, pixels: NDArray[Any], shape: Shape, box: Box | None = None, where: torch.device | None = None
+    ) -> Tensor:
+        return resampled_tensor(pixels, shape, box, partial(self, where=where))
 
 
 def normalization_of(pixels: NDArray[Any]) -> Normalization:

@@ -122,7 +122,7 @@ class _Maps:
     ) -> tuple[Runs, NDArray[np.float32]]:
         """The runs in a box of the image, and the sum of the probability over each."""
         shape = grid[-len(box) :]
-        probability = resample(lazy_array(self.foreground, self.shape, np.float32), shape, box, np.asarray)
+        probability = resample(lazy_array(self.foreground, self.shape, np.float32), shape, box)
         extent = np.divide(self.shape, cell_shape(len(box))).tolist()
         labels = render(
             lambda cells: object_of_piece.take(self.pieces(cells)), extent, probability > 0.5, shape, box

@@ -1,7 +1,6 @@
 """Choosing the zoom at which a network sees an image's objects at the size that it knows."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,11 +20,11 @@ if TYPE_CHECKING:
     from unet_fiji_bridge.unet.fast.prediction import Predictor
 
 MAX_ZOOM = 2
-_MIN_ZOOM = 1 / 16
+_TRIED_ZOOMS = (1, 1 / 2, 1 / 4, 1 / 8)
+_SURE_ENOUGH = 0.9
 _OBJECTS_MEASURED = 60
 _PROBE_PX = 256
 _PROBES = 2
-_ROUNDS = 4
 _TOLERANCE = 1.45
 
 
@@ -66,16 +65,25 @@ def _zoomed(scale: Scale, zoom: float) -> Scale:
 
 
 def _measured_zoom(image: Image, predictor: "Predictor", wanted_px: float) -> float:
-    places, zoom = _promising_places(image), 1.0
-    for _ in range(_ROUNDS):
+    """Seen too large, objects are missed or fall apart. So they are measured where the network is surest."""
+    places = _promising_places(image)
+    surest: Sequence[FoundObject] = ()
+    for zoom in _TRIED_ZOOMS:
         objects = [found for place in places for found in _probe(image, predictor, place, zoom)]
-        if not objects:
+        surest = max(surest, objects, key=_sureness)
+        if _sureness(surest) > _SURE_ENOUGH or max(image.grid[2:]) * zoom < _PROBE_PX / 2:
             break
-        better = float(np.clip(wanted_px / typical_thickness_px(objects), _MIN_ZOOM, MAX_ZOOM))
-        if abs(math.log(better / zoom)) < math.log(_TOLERANCE):
-            break
-        zoom = better
-    return zoom
+    zoom = min(wanted_px / typical_thickness_px(surest), MAX_ZOOM) if surest else 1
+    # Resampling takes time, and the network has been trained on sizes this far from its own.
+    return 1 if 1 / _TOLERANCE < zoom < _TOLERANCE else zoom
+
+
+def _sureness(objects: Sequence[FoundObject]) -> float:
+    """The mean confidence of their pixels. A few objects can be sure by chance."""
+    if not objects:
+        return 0
+    sizes_px = [np.count_nonzero(found.mask) for found in objects]
+    return float(np.average([found.confidence for found in objects], weights=sizes_px)) - 0.1 / len(objects)
 
 
 def _promising_places(image: Image) -> list[_Place]:

@@ -13,7 +13,6 @@ from unet_fiji_bridge.unet.fast.normalization import normalization_of
 from unet_fiji_bridge.unet.fast.targets import FIRST_OBJECT, UNKNOWN, Targets, empty_targets
 from unet_fiji_bridge.unet.fields import Field, annotated_fields
 from unet_fiji_bridge.unet.patches import Source
-from unet_fiji_bridge.unet.resampling import resample
 from unet_fiji_bridge.unet.tiling import Shape
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labels import Example, Labels
@@ -84,7 +83,7 @@ class SourceMaker:
 
     def _source(self, pixels: NDArray[Any], targets: Targets) -> Source:
         smooth = np.concatenate(
-            [resample(pixels, targets.ids.shape, prepare=normalization_of(pixels)), targets.maps]
+            [normalization_of(pixels).resampled(pixels, targets.ids.shape).numpy(), targets.maps]
         )
         ids = targets.ids.astype(np.float32)
         ids[targets.ids >= FIRST_OBJECT] += len(self._classes) - FIRST_OBJECT

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -15,6 +14,7 @@ from unet_fiji_bridge.evaluation.comparison import Comparison, Matches, compare
 from unet_fiji_bridge.evaluation.report import Evaluation
 from unet_fiji_bridge.evaluation.validation import Validation, chance, validation_of
 from unet_fiji_bridge.results.detections import Detections
+from unet_fiji_bridge.unet.fast.inference import padded_to
 from unet_fiji_bridge.unet.fast.network import Outputs
 from unet_fiji_bridge.unet.fast.peaks import MIN_CONFIDENCE
 from unet_fiji_bridge.unet.fast.prediction import Decoded, Predictor
@@ -129,9 +129,8 @@ class Validator:
 
     def _tile_loss(self, tile: Tile, outputs: Outputs, source: Source, channels: int) -> tuple[float, int]:
         """With the tile's size. Around its kept part, the truth is left unknown."""
-        sides = [(k.start - w.start, w.stop - k.stop) for w, k in zip(*tile, strict=True)]
-        padding = [side for pair in reversed(sides) for side in pair]
         maps, ids = (
-            F.pad(each[None, :, *tile.kept], padding) for each in (source.smooth[channels:], source.discrete)
+            padded_to(each[None, :, *tile.kept], tile.kept, tile.window)
+            for each in (source.smooth[channels:], source.discrete)
         )
         return float(self._loss(outputs, maps, ids)), math.prod(part.stop - part.start for part in tile.kept)
