@@ -7,8 +7,8 @@ keeps the inputs and two briefly trained models for the next run.
 
 The command line starts cold, and goes from file to files. The others are warm. Python also goes from file to
 files, and a macro and pyimagej from an open image to its overlay and table. Memory is the peak of the whole
-process during the call, with what a warm one has kept from earlier calls. For a macro it is that of ImageJ and
-the worker together.
+process during the call, with what a warm one has kept from earlier calls. For a macro it is that of ImageJ
+and the worker together.
 """
 
 import argparse

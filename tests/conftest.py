@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,9 @@ import unet_fiji_bridge as bridge
 from unet_fiji_bridge.synthetic import nuclei
 
 pytest_plugins = ["tests.real_imagej"]
+
+# A shell starts background jobs with Ctrl-C ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 MAY_SKIP_IN_CI = {"gpu", "gateway"}
 

@@ -19,7 +19,14 @@ HOSTILE = ["-rf", "a b'c\"d", "$(touch x);`touch y`&", "Zoë\n細胞 %41+*\\", o
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+    def content(path):
+        if not path.name.endswith(".overlay.tif"):
+            return path.read_bytes()
+        # An overlay also notes where its image lay, which on the server is elsewhere.
+        with tifffile.TiffFile(path) as file:
+            return file.asarray().tobytes(), repr(file.imagej_metadata.get("Overlays"))
+
+    return {path.name: content(path) for path in Path(folder).iterdir() if path.is_file()}
 
 
 def test_names_stay_text_and_a_bad_or_corrected_image_stops_no_other(server, annotated, nuclei_model, capsys):

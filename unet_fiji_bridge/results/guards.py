@@ -1,7 +1,6 @@
 """What must be true of a file before a new result takes its name."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 
 from unet_fiji_bridge.annotations import folders
@@ -28,7 +27,10 @@ def refuse_losing(paths: Sequence[Path], image: Image | None = None) -> None:
     for path in paths:
         if path.exists() and not (is_zarr(path) if path.suffix == ZARR_SUFFIX else path.is_file()):
             raise InputError(f"Cannot write {path}: that name is taken. Choose another output folder.")
-    guard_overlay = partial(refuse_losing_corrections, source=lambda: image and source_of(image))
+
+    def guard_overlay(path: Path) -> None:
+        refuse_losing_corrections(path, lambda: source_of(image) if image else None)
+
     for ending, guard in {folders.OVERLAY_ENDING: guard_overlay, **_GUARDS}.items():
         for path in paths:
             if path.name.endswith(ending):
