@@ -19,7 +19,7 @@ from unet_fiji_bridge.unet.devices import choose_device
 from unet_fiji_bridge.unet.fast.learner import FastLearner
 from unet_fiji_bridge.unet.fast.lighting import relit
 from unet_fiji_bridge.unet.fast.network import Network
-from unet_fiji_bridge.unet.fast.planning import Batches, Recipe
+from unet_fiji_bridge.unet.fast.planning import Batches, PatchPlan
 from unet_fiji_bridge.unet.fast.settings import Architecture, Scale, Settings, Thresholds
 from unet_fiji_bridge.unet.fast.sizing import MAX_ZOOM, typical_thickness_px
 from unet_fiji_bridge.unet.patches import Warp
@@ -87,8 +87,8 @@ def train(data: Path, minutes: float) -> Model:
     torch.manual_seed(0)
     network = Network(settings.architecture, 1, 1, "objects")
     device = choose_device()
-    recipe = Recipe(BATCHES[device.where.type], WARP, in_any_contrast)
-    learner = FastLearner(job, planned, network, device, recipe)
+    plan = PatchPlan(BATCHES[device.where.type], WARP, in_any_contrast)
+    learner = FastLearner(job, planned, network, device, plan)
     Trainer(learner, job, new_state(job)).run()
     trained, scale = learner.model(), Scale(diameter_px=THICKNESS_PX, adapts=True)
     return replace(

@@ -59,6 +59,7 @@ def named_files(tmp_path, monkeypatch):
         scratch = assays.strip(width_px, shape=(80, 160))
         picture(tmp_path / f"well_A1/t{hour}.tif", assays.photograph(scratch))
     bridge.wound("well_A1/t1.tif", "corrected")
+    shutil.copytree(ROOT / "examples", "examples")
     shutil.copy(DATA / "format-1/objects.h5", "model.h5")
     shutil.copy(DATA / "freiburg/tiny2d.modeldef.h5", "net.modeldef.h5")
     bridge.export(DATA / "format-1/classic.h5", "cells.modeldef.h5", format="freiburg")
@@ -81,7 +82,7 @@ def briefly(words):
 def test_the_examples_of_a_page_run_in_their_order(named_files, name):
     page = ROOT / name
     for words in command_lines(page):
-        if not words[0].startswith("install-") and "--remote" not in words:
+        if not words[0].startswith("install-"):
             assert main(briefly(words)) == 0, words
     exec(python_in(page), named_files)
 

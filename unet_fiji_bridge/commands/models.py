@@ -204,6 +204,10 @@ def _predictor(models: tuple[Model, ...], settings: PredictionSettings, as_point
     if as_points and method_of(models[0]).points_are_objects:
         models = tuple(replace(model, finds="points") for model in models)
     first = models[0]
+    if settings.diameter and first.method != "fast":
+        raise InputError(
+            f"{first.name} is a {first.method} model, which takes --pixel-size but no --diameter."
+        )
     for other in models[1:]:
         for part in ("method", "finds", "class_names", "channels", "dims"):
             if getattr(other, part) != getattr(first, part):

@@ -55,7 +55,7 @@ class ModelOptions(DeviceOptions, total=False):
         average: Average over four mirrorings or quarter turns: a little better, four times as slow.
         combine: How several models act together. An intersection keeps what all of them find.
         min_size: The smallest object, in pixels or voxels. By default what the training chose.
-        diameter: Of a typical object, in pixels. By default the general model measures it in each image.
+        diameter: Across a typical object, the short way, in pixels. The general model measures it by itself.
     """
 
     weights: Path | None

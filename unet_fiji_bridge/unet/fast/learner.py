@@ -15,7 +15,7 @@ from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.fast.inference import Inference
 from unet_fiji_bridge.unet.fast.losses import object_loss, point_loss
 from unet_fiji_bridge.unet.fast.network import Network
-from unet_fiji_bridge.unet.fast.planning import Recipe, plan_recipe
+from unet_fiji_bridge.unet.fast.planning import PatchPlan, plan_patches
 from unet_fiji_bridge.unet.fast.prediction import Predictor, model_shape
 from unet_fiji_bridge.unet.fast.settings import Thresholds, settings_of
 from unet_fiji_bridge.unet.fast.sources import SourceMaker
@@ -39,7 +39,7 @@ _POINT_CONFIDENCE = 0.4
 
 class FastLearner:
     def __init__(
-        self, job: TrainingJob, model: Model, network: Network, device: Device, recipe: Recipe | None = None
+        self, job: TrainingJob, model: Model, network: Network, device: Device, plan: PatchPlan | None = None
     ) -> None:
         """`model` says what is to be learnt. Its weights are not used."""
         self.network, self._model, self._device = device.place(network), model, device
@@ -48,12 +48,12 @@ class FastLearner:
 
         shape_of = partial(model_shape, model=model, settings=settings)
         slices = max(shape_of(example.image)[0] for example in job.examples)
-        self._recipe = recipe or plan_recipe(job, settings.scale, network.tiling.step, slices, device)
-        patch_shape = self._recipe.batches.patch_shape
+        self._plan = plan or plan_patches(job, settings.scale, network.tiling.step, slices, device)
+        patch_shape = self._plan.batches.patch_shape
         maker = SourceMaker(
             shape_of, self._targets(job), patch_shape, device.where, np.random.default_rng(job.seed)
         )
-        self._patches = Patches(maker.for_training(job.data_sets), patch_shape, self._recipe.warp)
+        self._patches = Patches(maker.for_training(job.data_sets), patch_shape, self._plan.warp)
         self._min_sizes_px = _min_sizes_px(maker.sizes_by_class())
         confidence = _POINT_CONFIDENCE if model.finds == "points" else Thresholds().confidence
         self._set_thresholds(Thresholds(confidence=confidence, size_px=self._min_sizes_px[0]))
@@ -70,7 +70,7 @@ class FastLearner:
     def learn(self, rng: np.random.Generator, done: float) -> Tensor:
         # The statistics of a few 3D patches vary so much that the network must get used to fixed ones.
         self.network.train(self._model.dims == 2 or done < _FIXED_STATISTICS_FROM)
-        return self._learn_by_mode[self.network.training](*self._patches.draw(self._recipe.batches.size, rng))
+        return self._learn_by_mode[self.network.training](*self._patches.draw(self._plan.batches.size, rng))
 
     def rate(self, step: int, done: float) -> float:
         return min((step + 1) / _WARM_UP_STEPS, 1, (1 - done) / _DECAY_SHARE)
@@ -87,7 +87,7 @@ class FastLearner:
     def _learn_from(self, smooth: Tensor, ids: Tensor) -> Tensor:
         images, maps = smooth[:, : self._model.channels], smooth[:, self._model.channels :]
         with self._device.autocast():
-            outputs = self.network(self._device.batch(self._recipe.lighting(images)))
+            outputs = self.network(self._device.batch(self._plan.lighting(images)))
         return backpropagated(self._loss(outputs, maps, ids))
 
     def _predictor(self) -> Predictor:

@@ -38,7 +38,7 @@ class Batches(NamedTuple):
     patch_shape: Shape
 
 
-class Recipe(NamedTuple):
+class PatchPlan(NamedTuple):
     """How the training patches are made."""
 
     batches: Batches
@@ -88,9 +88,9 @@ def plan_architecture(dims: int, scale: Scale, slices: int, device: Device) -> A
     return Architecture(widths=widths, z_strides=tuple(z_strides), flat_levels=flat_levels)
 
 
-def plan_recipe(job: TrainingJob, scale: Scale, step: Shape, slices: int, device: Device) -> Recipe:
+def plan_patches(job: TrainingJob, scale: Scale, step: Shape, slices: int, device: Device) -> PatchPlan:
     batches = plan_batches(step, slices, device)
-    return Recipe(batches, plan_warp(job, scale, batches.patch_shape))
+    return PatchPlan(batches, plan_warp(job, scale, batches.patch_shape))
 
 
 def plan_batches(step: Shape, slices: int, device: Device) -> Batches:

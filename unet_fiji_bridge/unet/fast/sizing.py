@@ -9,6 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.unet.fast.settings import Scale
 from unet_fiji_bridge.unet.fields import Field, fields_of
@@ -73,9 +74,12 @@ def _measured_zoom(image: Image, predictor: "Predictor", wanted_px: float) -> fl
         surest = max(surest, objects, key=_sureness)
         if _sureness(surest) > _SURE_ENOUGH or max(image.grid[2:]) * zoom < _PROBE_PX / 2:
             break
-    zoom = min(wanted_px / typical_thickness_px(surest), MAX_ZOOM) if surest else 1
+    found_px = typical_thickness_px(surest) if surest else wanted_px
     # Resampling takes time, and the network has been trained on sizes this far from its own.
-    return 1 if 1 / _TOLERANCE < zoom < _TOLERANCE else zoom
+    if 1 / _TOLERANCE < wanted_px / found_px < _TOLERANCE:
+        return 1
+    say(f"{image.name}: the objects seem about {found_px:.0f} pixels across. If not, give --diameter.")
+    return min(wanted_px / found_px, MAX_ZOOM)
 
 
 def _sureness(objects: Sequence[FoundObject]) -> float:
