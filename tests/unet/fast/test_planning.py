@@ -44,5 +44,11 @@ def test_the_slice_spacing_comes_from_the_calibration_or_else_from_the_objects()
     [(1, 100, (1, 2, 2, 2), 0), (10, 100, (1, 1, 1, 2), 2), (1, 7, (1, 2, 1, 1), 0), (1, 2, (1, 1, 1, 1), 0)],
 )
 def test_z_is_pooled_as_far_as_spacing_and_depth_allow(z_spacing_px, slices, z_strides, flat_levels):
-    architecture = plan_architecture(3, Scale(z_spacing_px=z_spacing_px), slices, choose_device("cpu"))
+    architecture = plan_architecture(
+        3, Scale(z_spacing_px=z_spacing_px, diameter_px=40), slices, choose_device("cpu")
+    )
     assert (architecture.z_strides, architecture.flat_levels) == (z_strides, flat_levels)
+
+
+def test_a_3d_network_for_small_objects_has_three_levels():
+    assert plan_architecture(3, Scale(diameter_px=16), 100, choose_device("cpu")).z_strides == (1, 2, 2)

@@ -31,6 +31,9 @@ _CLOSEST_POINTS_PX = 6
 _OBJECTS_MEASURED = 400
 _FEW_ANNOTATIONS = 100
 _WIDTHS = {2: (16, 32, 64, 96), 3: (16, 32, 48, 64)}
+# A fourth level doubles the tiles' margins, which in 3D makes a large volume four times the work.
+_THREE_LEVELS = (16, 32, 64)
+_THICKEST_FOR_THREE_LEVELS_PX = 26
 
 
 class Batches(NamedTuple):
@@ -75,7 +78,10 @@ def plan_point_scale(examples: Sequence[Example], voxel_size_um: VoxelSize, radi
 
 
 def plan_architecture(dims: int, scale: Scale, slices: int, device: Device) -> Architecture:
-    widths = tuple(width * (2 if device.is_cuda else 1) for width in _WIDTHS[dims])
+    is_shallow = dims == 3 and (scale.diameter_px or 0) <= _THICKEST_FOR_THREE_LEVELS_PX
+    widths = tuple(
+        width * (2 if device.is_cuda else 1) for width in (_THREE_LEVELS if is_shallow else _WIDTHS[dims])
+    )
     if dims == 2:
         return Architecture(widths=widths)
     cells_px = [2 ** (level + 1) for level in range(len(widths))]
