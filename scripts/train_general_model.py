@@ -1,6 +1,6 @@
 """Train the general model that ships in the package: python scripts/train_general_model.py DATA
 
-DATA holds the public data sets. It is meant for a GPU. unet_fiji_bridge/models/general.md is its card.
+DATA holds the public data sets. unet_fiji_bridge/models/general.md is its card.
 """
 
 import argparse
@@ -38,6 +38,8 @@ WIDTHS = (16, 32, 64, 96)
 BATCHES = {"cpu": Batches(8, (112, 112)), "cuda": Batches(32, (128, 128))}
 WARP = Warp((34, 34), upright_share=0.3, log_zoom=0.4, log_stretch=0.15, overhang=0.15, outside="zeros")
 OTHER_CONTRAST_SHARE = 0.15
+# Chosen on the held-out images.
+THRESHOLDS = Thresholds(affinity=0.35, confidence=0.75, size_px=20)
 
 
 def split(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -82,7 +84,7 @@ def train(data: Path, minutes: float) -> Model:
         data_sets += [examples[part::parts] for part in range(parts)]
         watched += at_common_size(held_out[:WATCHED])
     job = TrainingJob(data_sets, watched, Budget(minutes), options={"learning_rate": 0.012})
-    settings = Settings(architecture=Architecture(widths=WIDTHS), scale=Scale(), thresholds=Thresholds())
+    settings = Settings(architecture=Architecture(widths=WIDTHS), scale=Scale(), thresholds=THRESHOLDS)
     planned = Model("fast", "objects", ("cell",), 1, 2, (None, 1, 1), settings.model_dump(), {})
     torch.manual_seed(0)
     network = Network(settings.architecture, 1, 1, "objects")
@@ -90,16 +92,14 @@ def train(data: Path, minutes: float) -> Model:
     plan = PatchPlan(BATCHES[device.where.type], WARP, in_any_contrast)
     learner = FastLearner(job, planned, network, device, plan)
     Trainer(learner, job, new_state(job)).run()
-    trained, scale = learner.model(), Scale(diameter_px=THICKNESS_PX, adapts=True)
-    return replace(
-        trained, voxel_size_um=(None,) * 3, settings={**trained.settings, "scale": scale.model_dump()}
-    )
+    shipped = settings.model_copy(update={"scale": Scale(diameter_px=THICKNESS_PX, adapts=True)})
+    return replace(learner.model(), voxel_size_um=(None,) * 3, settings=shipped.model_dump())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--minutes", type=float, default=3)
+    parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--output", type=Path, default=SHIPPED_MODELS / "general.h5")
     given = parser.parse_args()
     save_model(train(given.data, given.minutes), given.output)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 MAX_ZOOM = 2
 _TRIED_ZOOMS = (1, 1 / 2, 1 / 4, 1 / 8)
 _SURE_ENOUGH = 0.9
+_CLEARLY_LESS_SURE = 0.05
 _OBJECTS_MEASURED = 60
 _PROBE_PX = 256
 _PROBES = 2
@@ -68,18 +69,25 @@ def _zoomed(scale: Scale, zoom: float) -> Scale:
 def _measured_zoom(image: Image, predictor: "Predictor", wanted_px: float) -> float:
     """Seen too large, objects are missed or fall apart. So they are measured where the network is surest."""
     places = _promising_places(image)
-    surest: Sequence[FoundObject] = ()
+
+    def objects_at(zoom: float) -> list[FoundObject]:
+        return [found for place in places for found in _probe(image, predictor, place, zoom)]
+
+    surest: list[FoundObject] = []
     for zoom in _TRIED_ZOOMS:
-        objects = [found for place in places for found in _probe(image, predictor, place, zoom)]
-        surest = max(surest, objects, key=_sureness)
+        surest = max(surest, objects_at(zoom), key=_sureness)
         if _sureness(surest) > _SURE_ENOUGH or max(image.grid[2:]) * zoom < _PROBE_PX / 2:
             break
     found_px = typical_thickness_px(surest) if surest else wanted_px
+    zoom = min(wanted_px / found_px, MAX_ZOOM)
     # Resampling takes time, and the network has been trained on sizes this far from its own.
-    if 1 / _TOLERANCE < wanted_px / found_px < _TOLERANCE:
+    if 1 / _TOLERANCE < zoom < _TOLERANCE:
+        return 1
+    # Enlarged, strong noise can hide the objects.
+    if zoom > 1 and _sureness(objects_at(zoom)) < _sureness(surest) - _CLEARLY_LESS_SURE:
         return 1
     say(f"{image.name}: the objects seem about {found_px:.0f} pixels across. If not, give --diameter.")
-    return min(wanted_px / found_px, MAX_ZOOM)
+    return zoom
 
 
 def _sureness(objects: Sequence[FoundObject]) -> float:
