@@ -1,7 +1,7 @@
 """Choosing where a network runs, and in which number format and memory layout."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ _Network = TypeVar("_Network", bound=nn.Module)
 class Device:
     where: torch.device
     dtype: torch.dtype
+    channels_last: bool = True
 
     def __str__(self) -> str:
         precision = str(self.dtype).removeprefix("torch.")
@@ -53,8 +54,15 @@ class Device:
 
     def batch(self, tensor: Tensor) -> Tensor:
         """Channels last suits the convolutions of oneDNN and cuDNN, but not Apple's."""
-        layouts = {} if self.where.type == "mps" else {4: torch.channels_last, 5: torch.channels_last_3d}
-        return tensor.to(self.where, memory_format=layouts.get(tensor.ndim, torch.preserve_format))
+        layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+        if self.where.type == "mps" or not self.channels_last or tensor.ndim not in layouts:
+            return tensor.to(self.where).contiguous()
+        return tensor.to(self.where, memory_format=layouts[tensor.ndim])
+
+    def for_training_wide_layers(self) -> "Device":
+        """Without AVX-512, oneDNN finds a wide kernel's gradient up to four times faster channels first."""
+        is_avx2 = self.where.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX2"
+        return replace(self, channels_last=not is_avx2)
 
 
 def choose_device(name: str = "auto", precision: Precision = "auto", dims: int = 2) -> Device:

@@ -30,7 +30,8 @@ class ClassicFitter:
         sources: Sequence[Source],
         device: Device,
     ) -> None:
-        self.network, self.device = device.place(network), device
+        self.device, self._training_device = device, device.for_training_wide_layers()
+        self.network = self._training_device.place(network)
         self.optimizers = [optimizer_of(solver, network)]
         self._solver, self._augmentation = solver, augmentation
         self._patches = Patches(sources, augmentation.tile_shape, augmentation.warp)
@@ -40,7 +41,7 @@ class ClassicFitter:
         if self._augmentation.curves:
             images = self._augmentation.curves.apply(images, rng)
         with self.device.autocast():
-            scores = self.network(self.device.batch(images))
+            scores = self.network(self._training_device.batch(images))
         classes, weights = centre_crop(truth, scores.shape[2:]).unbind(dim=1)
         return weighted_loss(scores, classes, weights)
 
