@@ -1,6 +1,6 @@
 """Train the general model that ships in the package: python scripts/train_general_model.py DATA
 
-DATA holds the public data sets. unet_fiji_bridge/models/general.md is its card.
+DATA holds the public data sets. docs/general-model.md is the model's card.
 """
 
 import argparse

@@ -20,6 +20,7 @@ RUN_IN_FULL = [
     "README.md",
     *(f"docs/{topic}.md" for topic in ("annotating", "blobs", "classic", "command-line")),
     *(f"docs/{topic}.md" for topic in ("evaluation", "freiburg", "training", "wound-healing")),
+    *(f"docs/{topic}.md" for topic in ("export", "general-model")),
 ]
 """The other pages' examples need Fiji, or another computer."""
 

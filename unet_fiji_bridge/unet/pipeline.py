@@ -23,13 +23,13 @@ class Pipeline(Generic[_Outputs]):
     tiling: Tiling
     read: Callable[[Box], Tensor]
     """A window's pixels, as a batch of one on the device."""
-    run: Callable[[Tensor], _Outputs]
+    run: Callable[[Tensor, Tile], _Outputs]
 
     def __call__(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, _Outputs]]:
         """In order. A tile that does not fit in a GPU's memory is answered as several smaller ones."""
         if self.device.is_cuda:
             return self._overlapped(tiles)
-        return ((tile, self.run(self.read(tile.window))) for tile in tiles)
+        return ((tile, self.run(self.read(tile.window), tile)) for tile in tiles)
 
     def _overlapped(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, _Outputs]]:
         callers = torch.cuda.current_stream(self.device.where)
@@ -71,7 +71,7 @@ class Pipeline(Generic[_Outputs]):
 
     def _fitted(self, tile: Tile, images: Callable[[], Tensor]) -> list[tuple[Tile, _Outputs]]:
         try:
-            return [(tile, self.run(images()))]
+            return [(tile, self.run(images(), tile))]
         except torch.OutOfMemoryError:
             pass  # Only outside this clause does the traceback let go of the tensors.
         parts = halves(tile, self.tiling)

@@ -6,6 +6,7 @@ from unet_fiji_bridge.unet.fast.cells import cells_of
 from unet_fiji_bridge.unet.fast.network import Network
 from unet_fiji_bridge.unet.fast.settings import Architecture
 from unet_fiji_bridge.unet.symmetries import SYMMETRIES
+from unet_fiji_bridge.values.boxes import relative
 
 FLAT = Architecture(widths=(4, 4, 4, 4))
 DEEP = Architecture(widths=(3, 3, 3), z_strides=(1, 1, 2), flat_levels=1)
@@ -54,3 +55,15 @@ def test_affinities_of_a_turned_image_turn_back_into_the_original_ones(symmetry,
     restored = undo_symmetry(partners(turned, 0) == turned, symmetry)
     in_field = partners(ids, 0) > 0
     assert torch.equal(restored[in_field], (partners(ids, 0) == ids)[in_field])
+
+
+@pytest.mark.parametrize("z_strides", [(), (1, 2, 2), (1, 1, 2)])
+def test_a_part_has_the_outputs_of_the_whole_up_to_a_cell_beyond_what_is_kept(z_strides):
+    network = Network(Architecture(widths=(4, 4, 4), z_strides=z_strides), 1, 1, "objects").folded()
+    images = torch.randn(1, 1, *(16, 48, 48)[-network.dims :], generator=torch.manual_seed(0))
+    kept = (slice(4, 8), slice(16, 24), slice(8, 40))[-network.dims :]
+    needed = (slice(3, 9), slice(14, 26), slice(6, 42))[-network.dims :]
+    part = network.part_for(kept, images.shape[2:])
+    foreground = network(images, part).foreground[0, 0]
+    assert foreground.numel() < images.numel() / 2
+    torch.testing.assert_close(foreground[relative(needed, part)], network(images).foreground[0, 0][needed])

@@ -60,7 +60,9 @@ class Inference:
         for symmetry, tiles in passes:
             turned = symmetry.apply(torch.from_numpy(pixels)).numpy()
             scores = total if symmetry == IDENTITY else torch.zeros(len(total), *turned.shape[1:])
-            pipeline = Pipeline(self.device, self._tiling, partial(self._window, turned), self._run)
+            pipeline = Pipeline(
+                self.device, self._tiling, partial(self._window, turned), lambda images, _: self._run(images)
+            )
             for tile, logits in pipeline(tiles):
                 kept = shifted(tile.kept_in_window, [-margin for margin in self.network.geometry.margin])
                 scores[:, *tile.kept] += logits[:, *kept].contiguous().cpu()

@@ -50,7 +50,7 @@ class Inference:
             values = normalization.resampled(pixels, shape, inside, self.device.where)
             return self.device.batch(padded_to(values, inside, window)[None])
 
-        return Pipeline(self.device, self._tiling(), read, self._run)(tiles)
+        return (answer for _, answer in Pipeline(self.device, self._tiling(), read, self._run)(tiles))
 
     def plan(self, shape: Shape) -> Iterator[Tile]:
         rim = _RIM_PX[-len(shape) :]
@@ -61,10 +61,15 @@ class Inference:
             if all(part.start < part.stop for part in kept):
                 yield Tile(window, kept)
 
-    def _run(self, images: Tensor) -> Outputs:
+    def _run(self, images: Tensor, tile: Tile) -> tuple[Tile, Outputs]:
+        """With the window that the outputs cover."""
         with torch.inference_mode(), self.device.autocast():
+            if len(self.networks) == len(self.symmetries) == 1:
+                part = self.networks[0].part_for(tile.kept_in_window, images.shape[2:])
+                window = shifted(part, [side.start for side in tile.window])
+                return Tile(window, tile.kept), self.networks[0](images, part)
             each = [_mean([_turned(net, images, s) for s in self.symmetries]) for net in self.networks]
-            return _mean(each) if self.combine == "mean" else _intersection(each)
+            return tile, _mean(each) if self.combine == "mean" else _intersection(each)
 
     def _tiling(self) -> Tiling:
         tilings = [network.tiling for network in self.networks]

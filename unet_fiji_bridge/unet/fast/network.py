@@ -15,7 +15,8 @@ from torch.nn.utils import fuse_conv_bn_eval
 from unet_fiji_bridge.unet.fast.affinities import offsets_of
 from unet_fiji_bridge.unet.fast.cells import cell_shape, pixels_of
 from unet_fiji_bridge.unet.fast.settings import Architecture
-from unet_fiji_bridge.unet.tiling import Shape, Tiling, round_up
+from unet_fiji_bridge.unet.tiling import Tiling, coarsened, round_up
+from unet_fiji_bridge.values.boxes import Box, Shape
 from unet_fiji_bridge.values.model import Finds
 
 _RARE = -3.0
@@ -62,7 +63,8 @@ class Network(nn.Module):
             self.head.weight *= 0.1
             nn.init.constant_(self.head.get_parameter("bias"), _RARE if finds == "points" else 0)
 
-    def forward(self, images: Tensor) -> Outputs:
+    def forward(self, images: Tensor, part: Box | None = None) -> Outputs:
+        """With a `part` from `part_for`, the outputs cover only that, which spares much of the margins."""
         # A copy that is compressed like a square root shows dim objects beside bright ones.
         compressed = 1.6 * images * images.abs().add_(0.03).rsqrt_()
         features = torch.stack([2 * images, compressed], dim=-1).movedim(1, -2).flatten(-2).movedim(-1, 1)
@@ -73,6 +75,12 @@ class Network(nn.Module):
             skips.append(features)
         features = skips.pop()
         for level in reversed(range(len(self.up))):
+            if part and level == 0:
+                cells = coarsened(part, self.strides[0])
+                features, skips[0] = (
+                    features[:, :, *coarsened(cells, self.strides[1])],
+                    skips[0][:, :, *cells],
+                )
             coarse = self.up[level](features)
             features = _added(F.interpolate(coarse, scale_factor=self.strides[level + 1]), skips.pop())
             features = _added(self.decode[level](features), features)
@@ -80,6 +88,17 @@ class Network(nn.Module):
         with torch.autocast(images.device.type, enabled=False):
             foreground, *others = self.head(features.float()).split(self._splits, dim=1)
         return Outputs(pixels_of(foreground), *others)
+
+    def part_for(self, kept: Box, shape: Shape) -> Box:
+        """Of an input of `shape`: `kept`, a cell for the last layer and one for decoding, in whole steps."""
+        axes = zip(kept, shape, self.strides[0], self.strides[1], strict=True)
+        return tuple(
+            slice(
+                max(own.start - 2 * cell, 0) // (cell * stride) * cell * stride,
+                min(round_up(own.stop + 2 * cell, cell * stride), length),
+            )
+            for own, length, cell, stride in axes
+        )
 
     @property
     def tiling(self) -> Tiling:
