@@ -2,7 +2,8 @@
 
 Mosaics of training images are written to a scratch folder, as tiled and compressed BigTIFF or as OME-Zarr.
 Each is segmented by the command line, from the file to labels and table on disk, in a process of its own.
-That rate is set against the same model's on a part of the mosaic in memory, from array to labels, warm.
+That rate is set against the same model's in memory, from array to labels, warm: on a part of the mosaic, or
+with --whole on all of it, which takes about 10 GB. A part has fewer margins to compute for each voxel.
 The targets are under 2 GB and at least 70%. UNET_FIJI_DATA names the folder of public data sets.
 """
 
@@ -21,6 +22,7 @@ from pathlib import Path
 import numpy as np
 
 import unet_fiji_bridge as bridge
+from unet_fiji_bridge.commands.models import open_predictor
 from unet_fiji_bridge.imagej.images import read_image
 from unet_fiji_bridge.imagej.ome_zarr import write_zarr
 from unet_fiji_bridge.imagej.tiff_writing import write_big_tiff
@@ -29,8 +31,7 @@ from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.lazy import lazy_array
 
 SETS = {2: ("dsb2018", (1, 256, 256)), 3: ("bbbc050-3d", (48, 112, 112))}
-# The largest volume that is not streamed. A smaller one would have fewer margins to compute for each voxel.
-IN_MEMORY = {2: (1, 4096, 4096), 3: (256, 512, 512)}
+PART = {2: (1, 4096, 4096), 3: (256, 512, 512)}
 
 
 def mosaic(dims: int, shape: tuple[int, ...]) -> Image:
@@ -60,16 +61,13 @@ def write_mosaic(dims: int, shape: tuple[int, ...], path: Path) -> None:
     (write_zarr if path.suffix == ".zarr" else write_big_tiff)(path, image.pixels, image)
 
 
-def rate_in_memory(dims: int, shape: tuple[int, ...], model: str, device: str) -> float:
-    whole = mosaic(dims, shape)
-    pixels = whole.pixels[..., *map(slice, IN_MEMORY[dims])]
+def rate_in_memory(dims: int, shape: tuple[int, ...], model: str, given: argparse.Namespace) -> float:
+    whole, predictor = mosaic(dims, shape), open_predictor(model, {"device": given.device})
+    pixels = np.asarray(whole.pixels[..., *map(slice, shape if given.whole else PART[dims])])
     with bridge.reporting_to(bridge.Reporter()):
         for part in (pixels[..., :32, :256, :256], pixels):
             start = time.perf_counter()
-            result = bridge.segment(
-                Image(part, voxel_size_um=whole.voxel_size_um), model=model, device=device
-            )
-            count = result.labels.size
+            count = predictor(Image(part, voxel_size_um=whole.voxel_size_um)).labels.size
     return count / (time.perf_counter() - start)
 
 
@@ -90,7 +88,7 @@ def measure(dims: int, shape: tuple[int, ...], model: str, given: argparse.Names
     if status:
         raise SystemExit("The segmentation failed.")
     peak_gb = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    rate, in_memory = math.prod(shape) / seconds, apart(rate_in_memory, dims, shape, model, given.device)
+    rate, in_memory = math.prod(shape) / seconds, apart(rate_in_memory, dims, shape, model, given)
     size = " x ".join(map(str, shape[-dims:]))
     print(f"{size}: peak {peak_gb:.2f} GB, {seconds:.0f} s, {rate / 1e6:.2f} Mpx/s", end="; ")
     print(f"in memory {in_memory / 1e6:.2f} Mpx/s; {rate / in_memory:.0%} of that", flush=True)
@@ -102,6 +100,7 @@ def main() -> None:
     parser.add_argument("--model-3d", help="a 3D model")
     parser.add_argument("--size", type=float, default=1, help="a factor on each side, from 0.52")
     parser.add_argument("--format", choices=("tif", "zarr"), default="tif")
+    parser.add_argument("--whole", action="store_true", help="compare with the whole mosaic in memory")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--scratch", help="a folder on a disk with 6 GB free")
     given = parser.parse_args()
