@@ -80,7 +80,11 @@ class StarDist:
 
     def timings(self, image: np.ndarray, runs: int) -> dict:
         objects = np.count_nonzero(np.unique(self.segment(image)))
-        return {"objects": int(objects), "seconds": median_seconds(lambda: self.segment(image), runs)}
+        return {
+            "objects": int(objects),
+            "seconds": median_seconds(lambda: self.segment(image), runs),
+            "network_seconds": median_seconds(lambda: self.model.predict(normalized(image)), runs),
+        }
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The `unet-fiji` program. Each command parses its arguments and calls the function of the same name."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable, Sequence
@@ -37,6 +39,8 @@ app.command(remote.serve, show=False)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # On its way out, Python would search all of torch's objects for garbage.
+    atexit.register(gc.freeze)
     # A name that the terminal cannot show is no reason to stop.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
