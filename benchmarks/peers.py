@@ -12,7 +12,7 @@ thresholds on held-out training images outside that budget. FOLDER keeps every f
 can be run one at a time: delete a tool's folder there to run it again.
 
 `speed` times a mosaic of nuclei. Decoding takes longer the more is found, so the peers use weights that
-were trained on dsb2018 for --minutes.
+were trained on dsb2018 for --minutes. Their networks are also timed alone, which needs no good weights.
 """
 
 import argparse
