@@ -35,7 +35,7 @@ WATCHED = 2
 THICKNESS_PX = 18
 # No wider than a network trained on a CPU, so that it segments as fast.
 WIDTHS = (16, 32, 64, 96)
-BATCHES = {"cpu": Batches(8, (112, 112)), "cuda": Batches(32, (128, 128))}
+BATCHES = Batches(8, (112, 112))
 WARP = Warp((34, 34), upright_share=0.3, log_zoom=0.4, log_stretch=0.15, overhang=0.15, outside="zeros")
 OTHER_CONTRAST_SHARE = 0.15
 # Chosen on the held-out images.
@@ -89,7 +89,7 @@ def train(data: Path, minutes: float) -> Model:
     torch.manual_seed(0)
     network = Network(settings.architecture, 1, 1, "objects")
     device = choose_device()
-    plan = PatchPlan(BATCHES[device.where.type], WARP, in_any_contrast)
+    plan = PatchPlan(BATCHES, WARP, in_any_contrast)
     learner = FastLearner(job, planned, network, device, plan)
     Trainer(learner, job, new_state(job)).run()
     shipped = settings.model_copy(update={"scale": Scale(diameter_px=THICKNESS_PX, adapts=True)})

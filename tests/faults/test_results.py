@@ -34,6 +34,18 @@ def test_a_later_run_does_not_replace_the_result_of_another_image_of_the_same_na
     assert first in contents("out").values()
 
 
+def test_a_blank_plane_does_not_make_two_series_the_same(lab):
+    pixels = tifffile.imread("cells.tif")
+    for plate, first in (("plate1", pixels), ("plate2", pixels[::-1])):
+        Path(plate).mkdir()
+        tifffile.imwrite(
+            f"{plate}/a.tif", np.stack([first, 0 * first]), imagej=True, metadata={"axes": "TYX"}
+        )
+    bridge.segment("plate1", "out", model="fast.h5")
+    with pytest.raises(bridge.InputError, match="another image"):
+        bridge.segment("plate2", "out", model="fast.h5")
+
+
 @pytest.mark.parametrize("change", ["moved", "edited"])
 def test_the_same_image_replaces_its_own_result(lab, change):
     bridge.segment("cells.tif", "out", model="fast.h5")

@@ -44,7 +44,9 @@ def source_of(image: Image) -> str:
     pixels = image.whole.pixels
     rows = np.ascontiguousarray(pixels[len(pixels) // 2, 0, pixels.shape[2] // 2])[::4]
     place = os.fsencode(image.path.resolve()) if image.path else b""
-    return f"{zlib.crc32(place):08x} {zlib.crc32(rows.tobytes()):08x}"
+    # Many images have the same blank plane.
+    marks_of_it = (place, rows.tobytes()) if (rows != rows.flat[0]).any() else (place,)
+    return " ".join(f"{zlib.crc32(mark):08x}" for mark in marks_of_it)
 
 
 def source_in(overlay: Path) -> str | None:
