@@ -24,6 +24,8 @@ class Settings(BaseModel, frozen=True):
     patch_size_px: int = Field(ge=SMALLEST_PATCH_PX, le=2**16)
     log_odds_per_unit: float = Field(gt=0, allow_inf_nan=False)
     """Turns the combined confidence into the log odds of background."""
+    noise_is_background: bool = False
+    """Whether areas of pure noise overrule the SVMs. Training sets it unless its cells look like noise."""
 
 
 class Hyperplane(NamedTuple):

@@ -16,7 +16,7 @@ _CHEAPEST_CUT = 0.1
 _EVIDENCE_PER_PATCH = 1.0
 """What one unit of log odds is worth over a whole patch, in cuts along one side of it."""
 _CAPACITY_UNITS = 200
-_STRONGEST_LOG_ODDS = 4
+STRONGEST_LOG_ODDS = 4
 # With these weights a cut costs about its length in any direction (Boykov and Kolmogorov 2003).
 _NEIGHBOURS = (
     (np.s_[:-1, :], np.s_[1:, :], np.pi / 8),
@@ -36,7 +36,7 @@ def refine(log_odds: Plane, gradient: Plane, patch_size_px: int) -> Mask:
     coarse = Grid(gradient.shape, step_px)
     costs = _CHEAPEST_CUT + 1 / (1 + (gradient / _HALVING_GRADIENT) ** 2)
     # Without the patches' pull, the shortest cut would close every wound too narrow to survive the erosion.
-    pull = log_odds.clip(-_STRONGEST_LOG_ODDS, _STRONGEST_LOG_ODDS) * (_EVIDENCE_PER_PATCH / patch_size_px)
+    pull = log_odds.clip(-STRONGEST_LOG_ODDS, STRONGEST_LOG_ODDS) * (_EVIDENCE_PER_PATCH / patch_size_px)
     coarse_pull = resized(pull, coarse.shape) * step_px
     rough = cut(coarse_pull > 0, _STEPS_PER_PATCH - 1, coarse.means(costs), coarse_pull)
     return cut(resized(rough, gradient.shape) > 0.5, step_px - 1, costs, resized(pull, gradient.shape))

@@ -10,8 +10,9 @@ from scipy import ndimage
 from scipy.special import expit
 
 from unet_fiji_bridge.multicellseg.cascade import Cascade
-from unet_fiji_bridge.multicellseg.features import features_of
-from unet_fiji_bridge.multicellseg.graph_cut import refine
+from unet_fiji_bridge.multicellseg.features import Features, features_of
+from unet_fiji_bridge.multicellseg.graph_cut import STRONGEST_LOG_ODDS, refine
+from unet_fiji_bridge.multicellseg.noise import only_noise
 from unet_fiji_bridge.multicellseg.planes import Plane, grey_plane, resized, working_shape
 from unet_fiji_bridge.reporting import reporter, say
 from unet_fiji_bridge.results.result import Result
@@ -56,18 +57,12 @@ class Predictor:
     def plane(self, image: Image, frame: int, z: int) -> tuple[NDArray[np.bool_], Plane]:
         """What was drawn, and the patches' probability of it, on the image's own grid."""
         first, own_shape = self.cascades[0], image.grid[2:]
-        features = [
-            features_of(
-                grey_plane(image, frame, z, working_shape(image, model.voxel_size_um)),
-                cascade.settings.patch_size_px,
-            )
-            for model, cascade in zip(self.models, self.cascades, strict=True)
-        ]
+        features, verdicts = zip(
+            *(_judged(image, frame, z, *pair) for pair in zip(self.models, self.cascades, strict=True)),
+            strict=True,
+        )
         sign = 1 if first.drawn == "wound" else -1
-        opinions = [
-            sign * resized(cascade.log_odds(each), features[0].grid.shape)
-            for cascade, each in zip(self.cascades, features, strict=True)
-        ]
+        opinions = [sign * resized(verdict, features[0].grid.shape) for verdict in verdicts]
         log_odds = np.mean(opinions, axis=0) if self.asked.combine == "mean" else np.min(opinions, axis=0)
         background = refine(sign * log_odds, features[0].gradient, first.settings.patch_size_px)
         return (resized(background, own_shape) > 0.5) == (sign > 0), resized(expit(log_odds), own_shape)
@@ -78,6 +73,16 @@ def predictor(models: Sequence[Model], asked: PredictionSettings) -> Predictor:
     if asked.average != "none":
         say("--average changes nothing here: MultiCellSeg's features are the same in every orientation.")
     return Predictor(models, [Cascade.of(model) for model in models], asked)
+
+
+def _judged(image: Image, frame: int, z: int, model: Model, cascade: Cascade) -> tuple[Features, Plane]:
+    """A plane's features, and each patch's log odds of background."""
+    shape = working_shape(image, model.voxel_size_um)
+    features = features_of(grey_plane(image, frame, z, shape), cascade.settings.patch_size_px)
+    log_odds = cascade.log_odds(features)
+    if cascade.settings.noise_is_background:
+        log_odds[resized(only_noise(image, frame, z, shape), log_odds.shape) > 0.5] = STRONGEST_LOG_ODDS
+    return features, log_odds
 
 
 def _objects(

@@ -8,6 +8,8 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.multicellseg.cascade import SMALLEST_PATCH_PX
 from unet_fiji_bridge.multicellseg.diagnosis import f_measures
 from unet_fiji_bridge.multicellseg.fitting import fit_cascade
+from unet_fiji_bridge.multicellseg.noise import only_noise
+from unet_fiji_bridge.multicellseg.planes import resized, working_shape
 from unet_fiji_bridge.multicellseg.prediction import predictor
 from unet_fiji_bridge.multicellseg.samples import Sample, samples_of, truths_of, views_wanted
 from unet_fiji_bridge.reporting import reporter, say
@@ -17,6 +19,7 @@ from unet_fiji_bridge.values.model import Model
 from unet_fiji_bridge.values.scaling import common_voxel_size
 
 DEFAULT_PATCH_SIZE_PX = 20
+_MOST_CELLS_LOST = 0.01
 
 
 def train(job: TrainingJob) -> Model:
@@ -29,6 +32,7 @@ def train(job: TrainingJob) -> Model:
     cascade = fit_cascade(samples, shares, patch_size_px, drawn)
 
     first, settings = job.examples[0], cascade.settings.model_dump()
+    settings["noise_is_background"] = not _cells_look_like_noise(job, drawn, voxel_size_um)
     names, channels = first.labels.class_names, first.image.channels
     model = Model("multicellseg", "objects", names, channels, 2, voxel_size_um, settings, cascade.arrays)
     if job.validation_is_held_out:
@@ -85,6 +89,16 @@ def _samples(
                 shares += [1 / len(truths)] * views
                 progress(len(samples) / (planes * views))
     return samples, shares
+
+
+def _cells_look_like_noise(job: TrainingJob, drawn: Drawn, voxel_size_um: VoxelSize) -> bool:
+    """As they can at a very low magnification."""
+    noisy_px = cells_px = 0
+    for image, frame, z, _, cells in truths_of(job.examples, drawn):
+        noise = only_noise(image, frame, z, working_shape(image, voxel_size_um))
+        noisy_px += int(np.count_nonzero(cells & (resized(noise, cells.shape) > 0.5)))
+        cells_px += int(np.count_nonzero(cells))
+    return noisy_px > _MOST_CELLS_LOST * cells_px
 
 
 def _check_both_kinds(job: TrainingJob, samples: list[Sample], patch_size_px: int) -> None:
