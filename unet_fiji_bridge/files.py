@@ -23,7 +23,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         return
     partial = path.with_name(f"{_PARTIAL}{secrets.token_hex(6)}{path.suffix}")
     try:
-        _refuse_protected(path)
+        refuse_protected(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
@@ -37,7 +37,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def check_writable(path: PathLike) -> None:
     """Find out before a long job, and without leaving a trace, whether its output can be written."""
     try:
-        _refuse_protected(Path(path))
+        refuse_protected(Path(path))
         folder = next(parent for parent in Path(path).absolute().parents if parent.exists())
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
@@ -72,7 +72,7 @@ def refuse_overwriting(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) 
             raise InputError(f"{path} is an input and would be overwritten. Choose another output.")
 
 
-def _refuse_protected(path: Path) -> None:
+def refuse_protected(path: Path) -> None:
     """Renaming would replace even a file that the user has made read-only."""
     if path.is_file() and not path.stat().st_mode & stat.S_IWUSR:
         raise InputError(f"{path} is read-only. Choose another output.")

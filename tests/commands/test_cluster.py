@@ -70,7 +70,7 @@ def test_files_are_shared_and_each_worker_loads_the_model_once(
     assert "1 of 10 images were skipped" in said.err
     for index, result in enumerate(expected):
         assert_same_labels(tifffile.imread(tmp_path / f"out/{index}.labels.tif"), result.labels)
-    assert not list((tmp_path / "out").glob(".*"))
+    assert {path.suffix for path in (tmp_path / "out").glob(".*")} == {".receipt"}
 
 
 def test_arrays_and_points_come_back_from_a_client(client, nothing_is_predicted_here):

@@ -72,7 +72,7 @@ def saved(path, pixels=IMAGE):
 
 
 def names_in(folder):
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(path.name for path in folder.iterdir() if path.suffix != ".receipt")
 
 
 def assert_same_table(path, expected):

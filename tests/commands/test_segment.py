@@ -23,7 +23,7 @@ def save(path, pixels=IMAGE):
 
 
 def names_in(folder):
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(path.name for path in folder.iterdir() if path.suffix != ".receipt")
 
 
 def test_imagej_opens_the_result_with_one_named_roi_for_each_object(ij, nuclei_model, tmp_path):

@@ -38,3 +38,5 @@ def test_a_name_in_another_encoding_is_no_obstacle(lab):
     stem = os.fsdecode("Größe".encode("latin-1"))
     assert segmented(shutil.copy("cells.tif", f"{stem}.tif")) == 0
     assert Path(f"out/{stem}.csv").exists()
+    assert main(["wound", shutil.copy("scratch.tif", f"{stem}2.tif"), "-o", "out"]) == 0
+    assert "Gr??e2.tif" in Path(f"out/{stem}2.wound.csv").read_text()

@@ -38,7 +38,7 @@ def test_a_full_disk_is_named_and_leaves_the_earlier_files(lab, capsys, command)
     assert main(command) == 0
     sizes = sorted(map(len, contents("out").values()))
     # So that the run has to write them again.
-    min(Path("out").iterdir()).unlink()
+    min(Path("out").glob("[!.]*")).unlink()
     before = contents(lab)
     for room_bytes in (0, sizes[-1] // 2):
         with disk_full_after(room_bytes):

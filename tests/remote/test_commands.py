@@ -10,6 +10,7 @@ import tifffile
 import zarr
 
 import unet_fiji_bridge as bridge
+from tests import assays
 from tests.fiji.driver import until
 from unet_fiji_bridge.cli import main
 from unet_fiji_bridge.imagej.images import read_image, read_rois_in
@@ -19,14 +20,7 @@ HOSTILE = ["-rf", "a b'c\"d", "$(touch x);`touch y`&", "Zoë\n細胞 %41+*\\", o
 
 
 def contents(folder):
-    def content(path):
-        if not path.name.endswith(".overlay.tif"):
-            return path.read_bytes()
-        # An overlay also notes where its image lay, which on the server is elsewhere.
-        with tifffile.TiffFile(path) as file:
-            return file.asarray().tobytes(), repr(file.imagej_metadata.get("Overlays"))
-
-    return {path.name: content(path) for path in Path(folder).iterdir() if path.is_file()}
+    return {path.name: path.read_bytes() for path in Path(folder).glob("[!.]*")}
 
 
 def test_names_stay_text_and_a_bad_or_corrected_image_stops_no_other(server, annotated, nuclei_model, capsys):
@@ -85,17 +79,21 @@ def test_ome_zarr_travels_both_ways_and_replaces_an_earlier_result(server, annot
     level = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": [1, 1]}]}
     group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": [level]}]
     here = bridge.segment("a.zarr", model=nuclei_model)
-    bridge.segment("a.zarr", "out", model=nuclei_model, min_size=9999)
+    bridge.segment("a.zarr", "out", model=nuclei_model, min_size=9999, roi_set=True)
     there = bridge.segment("a.zarr", "out", model=nuclei_model, host="gpu")
     assert here.labels.any()
     assert np.array_equal(there.labels, here.labels)
     assert np.array_equal(read_image(Path("out/a.labels.zarr")).pixels.squeeze(), here.labels)
-    assert sorted(path.name for path in Path("out").iterdir()) == ["a.csv", "a.labels.zarr", "a.overlay.tif"]
+    assert {path.name for path in Path("out").iterdir()} == {
+        ".a.receipt",
+        "a.csv",
+        "a.labels.zarr",
+        "a.overlay.tif",
+    }
 
 
 def test_a_wound_series_keeps_the_name_of_its_folder(server, tmp_path):
-    frames = np.random.default_rng(0).normal(120, 25, (2, 120, 200)).clip(0, 255).astype(np.uint8)
-    frames[0, :, 40:160] = frames[1, :, 60:140] = 120
+    frames = [assays.photograph(assays.strip(width_px, shape=(80, 160))) for width_px in (80, 60)]
     (assay := tmp_path / "well 1").mkdir()
     for number, frame in enumerate(frames):
         tifffile.imwrite(assay / f"t{number}.tif", frame)
@@ -106,6 +104,18 @@ def test_a_wound_series_keeps_the_name_of_its_folder(server, tmp_path):
     assert [roi.vertices.tolist() for roi in there.rois] == [roi.vertices.tolist() for roi in here.rois]
     assert "well 1.wound.csv" in contents(assay)
     assert contents(tmp_path / "here").items() <= contents(assay).items()
+
+
+def test_a_server_s_result_belongs_to_the_image_here(server, annotated):
+    """Blank images are known only by their place, and each job has a folder of its own."""
+    for plate in "AB":
+        Path(plate).mkdir()
+        tifffile.imwrite(f"{plate}/a.tif", np.zeros((40, 40), np.uint8))
+    bridge.wound("A", "out", host="gpu")
+    bridge.wound("A", "out", frame_interval=60)
+    with pytest.raises(bridge.InputError, match="another image") as refusal:
+        bridge.wound("B", "out")
+    assert str(Path("A/a.tif").resolve()) in str(refusal.value)
 
 
 def test_evaluate_finds_annotations_beside_an_image_and_brings_its_report(server, annotated):

@@ -44,13 +44,13 @@ def test_values_survive_packing_and_nothing_else_is_made(tmp_path):
         unpack(file, Path)
 
 
-def test_forgotten_jobs_are_removed_after_a_month(tmp_path, monkeypatch):
+def test_forgotten_jobs_are_removed_after_a_month_but_not_by_who_comes_for_one(tmp_path, monkeypatch):
     monkeypatch.setattr(job, "jobs_folder", lambda: tmp_path)
-    for days in (29, 31):
+    for days in (29, 31, 99):
         forgotten = job.RemoteJob(tmp_path / f"{days}.remote")
         forgotten.create(Ticket("", True))
         then = forgotten.events.stat().st_mtime - days * 86400
         for path in (forgotten.events, forgotten.folder):
             os.utime(path, (then, then))
-    job.remove_forgotten_jobs()
-    assert [path.name for path in tmp_path.iterdir()] == ["29.remote"]
+    job.remove_forgotten_jobs(asked_for=forgotten)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["29.remote", "99.remote"]

@@ -14,7 +14,7 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.images import read_rois_in
 from unet_fiji_bridge.imagej.roi_files import read_roi_file
 from unet_fiji_bridge.results.label_file import refuse_losing_labels, write_label_image
-from unet_fiji_bridge.results.result import Result, objects_of, output_paths
+from unet_fiji_bridge.results.result import Result, objects_of
 from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.objects import FoundObject
 from unet_fiji_bridge.values.runs import Runs
@@ -170,8 +170,9 @@ def test_saving_again_replaces_every_file(tmp_path):
         tmp_path, "a", roi_set=True
     )
     paths = Result(image, [SQUARE], CLASSES, 2, probabilities).save(tmp_path, "a", roi_set=True)
-    assert paths == output_paths(tmp_path, "a", roi_set=True, probabilities=True)
-    assert sorted(tmp_path.iterdir()) == sorted(paths)
+    endings = ["labels.tif", "overlay.tif", "csv", "probabilities.tif", "rois.zip"]
+    assert paths == [tmp_path / f"a.{ending}" for ending in endings]
+    assert {*tmp_path.iterdir()} == {*paths, tmp_path / ".a.receipt"}
     assert (
         len(read_roi_file(tmp_path / "a.rois.zip")) == tifffile.imread(tmp_path / "a.labels.tif").max() == 1
     )

@@ -3,7 +3,8 @@ import pytest
 
 from tests.assays import SHAPE, strip
 from unet_fiji_bridge.results.result import Result
-from unet_fiji_bridge.results.wounds import WoundSeries, measure_wounds
+from unet_fiji_bridge.results.wound_frames import measure_wounds
+from unet_fiji_bridge.results.wounds import WoundSeries
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.objects import FoundObject
 

@@ -49,6 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
+    except OSError as error:
+        print(f"Error: cannot use {error.filename or 'a file'}: {error.strerror or error}.", file=sys.stderr)
+        return 1
     except MemoryError:
         print(
             "Error: there is too little free memory. Close other programs, or crop the images.",

@@ -29,7 +29,8 @@ from unet_fiji_bridge.results.detections import Detections, detection_paths
 from unet_fiji_bridge.results.findings import findings_of, result_from
 from unet_fiji_bridge.results.guards import refuse_losing
 from unet_fiji_bridge.results.label_file import LabelsFormat, format_like
-from unet_fiji_bridge.results.result import Result, output_paths
+from unet_fiji_bridge.results.receipts import Source
+from unet_fiji_bridge.results.result import Result, ResultFiles
 from unet_fiji_bridge.shelves import Arrays, FolderShelf
 from unet_fiji_bridge.values.image import Image, is_large
 from unet_fiji_bridge.values.model import Model
@@ -61,8 +62,7 @@ class Request:
             return []
         if self.as_points:
             return detection_paths(self.output, each.stem)
-        roi_set, probabilities = (self.options.get(name, False) for name in ("roi_set", "probabilities"))
-        return output_paths(self.output, each.stem, roi_set, probabilities, self._labels_format(each))
+        return self._files(self.output, each).paths
 
     def opened(self, each: Input, model: Model) -> Image:
         return suited_to(model, open_image(each.source, True, **part_of(self.options, ImageOptions)))
@@ -119,18 +119,22 @@ class Request:
         probabilities = self._saved_probabilities(each) if self.output else findings.get("probabilities")
         return result_from(findings, image, model, probabilities)
 
+    def _files(self, output: Path, each: Input) -> ResultFiles:
+        roi_set, probabilities = (self.options.get(name, False) for name in ("roi_set", "probabilities"))
+        return ResultFiles.named(output, each.stem, roi_set, probabilities, self._labels_format(each))
+
     def _labels_format(self, each: Input) -> LabelsFormat:
         return self.options.get("labels_format") or format_like(each.path)
 
     def _saved_probabilities(self, each: Input) -> NDArray[np.float32] | None:
-        if not self.options.get("probabilities"):
-            return None
-        return read_image(self.paths(each)[3], on_demand=True).pixels
+        path = self.output and self._files(self.output, each).probabilities
+        return read_image(path, on_demand=True).pixels if path else None
 
     def _check_before_long_work(self, image: Image, model: Model, paths: list[Path], in_blocks: bool) -> None:
         import psutil
 
-        refuse_losing(paths, image)
+        if paths:
+            refuse_losing(paths, [Source.of(image)])
         for path in paths:
             check_writable(path)
         memory = psutil.virtual_memory().total

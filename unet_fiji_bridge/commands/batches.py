@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.values.image import Image
 
 Images = ImageSource | Sequence[ImageSource]
+_Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
 
 
@@ -83,6 +84,20 @@ def each_answer(
     at_the_end()
     if failures:
         raise InputError(f"{len(failures)} of {len(inputs)} images were skipped. The first: {failures[0]}")
+
+
+def do_each(action: Callable[[_Item], None], items: Iterable[_Item]) -> None:
+    """One that is refused does not stop the others. The first refusal is raised at the end."""
+    refusals = []
+    for item in items:
+        try:
+            action(item)
+        except InputError as error:
+            refusals.append(error)
+    for refusal in refusals[1:]:
+        say(f"Skipped: {refusal}")
+    if refusals:
+        raise refusals[0]
 
 
 def _explained(error: Exception, each: Input) -> str:

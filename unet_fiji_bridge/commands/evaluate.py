@@ -53,7 +53,7 @@ def evaluate(
     >>> evaluate((image, labels), against=other_labels).overall.segmentation[0.5].ap  # doctest: +SKIP
     """
     given = checked(options, EvaluateOptions)
-    outputs = _outputs(given)
+    outputs = report_paths(given)
     if model is not None and against is None:
         finder = _model_finder(data, model, given)
     elif against is not None and model is None:
@@ -89,7 +89,7 @@ def evaluate(
     return evaluation
 
 
-def _outputs(given: Mapping[str, Any]) -> dict[str, Path]:
+def report_paths(given: Mapping[str, Any]) -> dict[str, Path]:
     outputs = {kind: Path(given[kind]) for kind in _OUTPUT_SUFFIXES if kind in given}
     if len({path.resolve() for path in outputs.values()}) < len(outputs):
         raise InputError(f"--json and --html are both {outputs['json']}. Give each a file of its own.")

@@ -1,5 +1,6 @@
 """Taking the images of `segment` or `detect` through a crew, small ones as files and large ones as blocks."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, refuse_overwriting
 from unet_fiji_bridge.reporting import Reporter, reporting_to, say
 from unet_fiji_bridge.results.findings import findings_of
+from unet_fiji_bridge.results.guards import at_stake
 from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.shelves import Arrays
 from unet_fiji_bridge.values.image import Image
@@ -35,7 +37,7 @@ def answers(
     request = Request(
         as_points, None if output is None else Path(output), options, recipe.digest, len(inputs) > 1
     )
-    paths = [path for each in inputs for path in request.paths(each)]
+    paths = [path for each in inputs for path in at_stake(request.paths(each))]
     refuse_overwriting(paths, [*input_files(inputs), *model_paths(model, given.get("weights"))])
     if not as_points and recipe.models[0].finds == "points":
         raise InputError(
@@ -95,7 +97,9 @@ def _start_files(
 
 def _values_in(each: Input) -> int:
     """Of an image in memory. How large a file is, the worker finds out."""
-    return int(np.size(each.source.whole.pixels if isinstance(each.source, Image) else each.source))  # type: ignore[arg-type]
+    if isinstance(each.source, Image):
+        return each.source.whole.pixels.size
+    return 0 if isinstance(each.source, str | os.PathLike) else int(np.size(each.source))
 
 
 @dataclass

@@ -11,23 +11,19 @@ from unet_fiji_bridge.annotations.notes import listing
 from unet_fiji_bridge.annotations.options import ImageOptions
 from unet_fiji_bridge.annotations.sources import open_image
 from unet_fiji_bridge.annotations.wounds import Drawn, drawn_in
-from unet_fiji_bridge.commands.batches import Images, Input, each_answer, input_files, inputs_of
+from unet_fiji_bridge.commands.batches import Images, Input, do_each, each_answer, input_files, inputs_of
 from unet_fiji_bridge.commands.models import SHIPPED_MODELS, Models, model_paths, open_predictor, predict
 from unet_fiji_bridge.commands.options import checked, part_of
 from unet_fiji_bridge.commands.wound_options import WoundOptions
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import PathLike, check_writable, refuse_overwriting, replacing
+from unet_fiji_bridge.files import PathLike, check_writable, refuse_overwriting
 from unet_fiji_bridge.reporting import say
-from unet_fiji_bridge.results.guards import refuse_losing
-from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, write_overlay
+from unet_fiji_bridge.results.guards import refuse_losing, saving_result
+from unet_fiji_bridge.results.overlay_file import write_overlay
+from unet_fiji_bridge.results.receipts import Source
 from unet_fiji_bridge.results.result import Result
-from unet_fiji_bridge.results.wounds import (
-    Frame,
-    WoundSeries,
-    measure_wounds,
-    series_paths,
-    time_points,
-)
+from unet_fiji_bridge.results.wound_frames import Frame, measure_wounds, time_points
+from unet_fiji_bridge.results.wounds import WoundSeries, series_paths
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.model import Model
 from unet_fiji_bridge.values.roi import Roi
@@ -40,6 +36,7 @@ class _Growing:
     """A series, while its images are read one at a time."""
 
     stems: list[str] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
     frames: list[Frame] = field(default_factory=list)
     rois: list[Roi] = field(default_factory=list)
     frame_interval_s: float | None = None
@@ -74,7 +71,7 @@ def wound(
     if output is not None:
         refuse_overwriting([_overlay_path(output, each) for each in inputs], read)
         for each in inputs:
-            refuse_losing_corrections(_overlay_path(output, each))
+            refuse_losing([_overlay_path(output, each)])
         check_writable(_overlay_path(output, inputs[0]))
     predictor = open_predictor(model, given)
     drawn = _drawn_by(predictor.model, given.get("drawn"))
@@ -88,11 +85,12 @@ def wound(
         result = predict(predictor, image)
         assert isinstance(result, Result)
         frames, pieces = measure_wounds(result, drawn, series.frames[-1].scratch if series.frames else None)
+        source = Source.of(image)
         if output is not None:
-            refuse_losing([_overlay_path(output, each)], image)
-            with replacing(_overlay_path(output, each)) as partial:
+            with saving_result([_overlay_path(output, each)], [source]) as (partial,):
                 write_overlay(partial, image, pieces.rois)
         series.stems.append(each.stem)
+        series.sources.append(source)
         series.frames += frames
         series.rois += pieces.rois
         series.frame_interval_s = series.frame_interval_s or image.frame_interval_s
@@ -107,8 +105,7 @@ def wound(
 
 
 def _folder_of(each: Input) -> Path | None:
-    path = each.source.path if isinstance(each.source, Image) else each.source
-    return path.absolute().parent if isinstance(path, Path) else None
+    return each.path and each.path.absolute().parent
 
 
 def _without_gaps(growing: _AllGrowing, inputs: Sequence[Input]) -> _AllGrowing:
@@ -122,11 +119,14 @@ def _without_gaps(growing: _AllGrowing, inputs: Sequence[Input]) -> _AllGrowing:
 
 def _finished(growing: _AllGrowing, output: PathLike | None, read: Sequence[PathLike]) -> list[WoundSeries]:
     finished = _named(growing)
-    for one in finished:
-        _report(one)
+
+    def finish(series: WoundSeries) -> None:
+        _report(series)
         if output is not None:
-            refuse_overwriting(series_paths(output, one.name), read)
-            say("Saved {} and {}, beside the outlines.".format(*one.save(output)))
+            refuse_overwriting(series_paths(output, series.name), read)
+            say("Saved {} and {}, beside the outlines.".format(*series.save(output)))
+
+    do_each(finish, finished)
     return finished
 
 
@@ -171,7 +171,9 @@ def _named(growing: _AllGrowing) -> list[WoundSeries]:
         name = series.stems[0] if len(series.stems) == 1 else name
         while name.casefold() in finished:
             name += f"_{len(finished) + 1}"
-        finished[name.casefold()] = WoundSeries(name, series.frames, series.rois, series.frame_interval_s)
+        finished[name.casefold()] = WoundSeries(
+            name, series.frames, series.rois, series.frame_interval_s, series.sources
+        )
     return list(finished.values())
 
 

@@ -7,10 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from unet_fiji_bridge.job_folders import JobFolder, encode, jobs_folder, locking
-from unet_fiji_bridge.remote.wire import Ticket
+from unet_fiji_bridge.remote.wire import JOB_SUFFIX, Ticket
 
 KEPT_FOR_DAYS = 30
-SUFFIX = ".remote"
 
 
 class RemoteJob(JobFolder):
@@ -46,10 +45,11 @@ class RemoteJob(JobFolder):
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def remove_forgotten_jobs() -> None:
-    for job in map(RemoteJob, jobs_folder().glob(f"*{SUFFIX}")):
+def remove_forgotten_jobs(asked_for: RemoteJob) -> None:
+    for job in map(RemoteJob, jobs_folder().glob(f"*{JOB_SUFFIX}")):
         # Another connection may be removing it too.
         with suppress(FileNotFoundError):
             newest = max(path.stat().st_mtime for path in (job.folder, *job.folder.glob("events")))
-            if time.time() - newest > KEPT_FOR_DAYS * 86400 and not job.is_running:
+            is_old = time.time() - newest > KEPT_FOR_DAYS * 86400
+            if is_old and job.folder != asked_for.folder and not job.is_running:
                 job.remove()

@@ -2,34 +2,25 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from unet_fiji_bridge.annotations import folders
-from unet_fiji_bridge.commands.batches import inputs_of
-from unet_fiji_bridge.commands.evaluate import _outputs as report_paths
+from unet_fiji_bridge.commands.batches import do_each, inputs_of
+from unet_fiji_bridge.commands.evaluate import report_paths
 from unet_fiji_bridge.commands.training_files import TrainingFiles, save_trained, training_files
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import check_writable, refuse_overwriting
 from unet_fiji_bridge.imagej.ome_zarr import ZARR_SUFFIX
 from unet_fiji_bridge.model_file import load_model
-from unet_fiji_bridge.remote.wire import RESULTS, inside, mirrored
-from unet_fiji_bridge.reporting import say
-from unet_fiji_bridge.results import wounds
-from unet_fiji_bridge.results.guards import refuse_losing
-from unet_fiji_bridge.results.overlay_file import refuse_losing_corrections, source_in
+from unet_fiji_bridge.remote.wire import INPUTS, JOB_SUFFIX, RESULTS, inside, mirrored
+from unet_fiji_bridge.results.guards import RESULT_ENDINGS, at_stake, refuse_losing, saving_result, stem_of
+from unet_fiji_bridge.results.receipts import Receipt, is_receipt, receipt_path
 from unet_fiji_bridge.results.saving import saving
 
 OUTPUT_OPTIONS = ("output", "json", "html")
-
-_OF_A_SERIES = (wounds.TABLE_ENDING, wounds.PLOT_ENDING)
-_OF_AN_IMAGE = (
-    *(folders.LABELS_ENDING, folders.ZARR_LABELS_ENDING, folders.OVERLAY_ENDING, folders.TABLE_ENDING),
-    *(folders.PROBABILITIES_ENDING, folders.ZARR_PROBABILITIES_ENDING, folders.ROI_SET_ENDING),
-)
 
 
 def result_name(path: Path) -> str:
@@ -41,7 +32,7 @@ class Outputs:
     """Checked when it is made, so that no job runs in vain."""
 
     def __init__(self, command: str, arguments: Mapping[str, Any], inputs: Collection[Path]) -> None:
-        self._command, self._inputs, output = command, inputs, arguments.get("output")
+        self._inputs, output = inputs, arguments.get("output")
         self._staged: dict[Path, Path] = {}
         self.training: TrainingFiles | None = None
         self._folder: Path | None = None
@@ -68,7 +59,8 @@ class Outputs:
             return file, ""
         if self._folder and name.startswith(prefix := result_name(self._folder).rstrip("/") + "/"):
             first, _, rest = name.removeprefix(prefix).partition("/")
-            if first.endswith(_OF_AN_IMAGE + _OF_A_SERIES) and bool(rest) == first.endswith(ZARR_SUFFIX):
+            is_result = first.endswith(RESULT_ENDINGS) or is_receipt(first)
+            if is_result and bool(rest) == first.endswith(ZARR_SUFFIX):
                 return inside(self._folder, first), rest
         return None
 
@@ -97,39 +89,31 @@ class Outputs:
             return
         within = [path for target in self._staged if target.is_dir() for path in target.rglob("*")]
         refuse_overwriting([*self._staged, *within], self._inputs)
-        by_image: dict[str | None, list[Path]] = defaultdict(list)
-        for target in self._staged:
-            by_image[self._stem_of(target)].append(target)
-        others, refusals = by_image.pop(None, []), []
-        # The files of one image belong together. As in a local run, a refused image does not stop others.
-        for stem, targets in by_image.items():
-            # A large image gets no overlay, and an earlier one would pass for part of its result.
-            outdated = list({targets[0].with_name(f"{stem}{folders.OVERLAY_ENDING}")} - set(targets))
-            try:
-                refuse_overwriting(outdated, self._inputs)
-                refuse_losing([*targets, *outdated])
-                for target in targets:
-                    if target.name.endswith(folders.OVERLAY_ENDING):
-                        refuse_losing_corrections(target, partial(source_in, self._staged[target]))
-                self._save(targets, outdated)
-            except InputError as error:
-                refusals.append(error)
-        for table in others:
-            if table.name.endswith(wounds.TABLE_ENDING):
-                wounds.refuse_losing_series(table, table.with_suffix(".png"))
-        self._save(others)
-        for refusal in refusals[1:]:
-            say(f"Skipped: {refusal}")
-        if refusals:
-            raise refusals[0]
+        if not self._folder:
+            _move(self._staged, saving(list(self._staged)))
+            return
+        by_stem: dict[str, dict[Path, Path]] = defaultdict(dict)
+        for target, staged in self._staged.items():
+            if not is_receipt(target.name):
+                by_stem[stem_of(target)][target] = staged
+        do_each(self._deliver_result, by_stem.values())
 
-    def _stem_of(self, target: Path) -> str | None:
-        """None if it is not the result of one image."""
-        if not self._folder or (self._command == "wound" and target.name.endswith(_OF_A_SERIES)):
-            return None
-        return next((target.name.removesuffix(e) for e in _OF_AN_IMAGE if target.name.endswith(e)), None)
+    def _deliver_result(self, files: Mapping[Path, Path]) -> None:
+        """The files of one image or series, by their targets."""
+        first, targets = next(iter(files.values())), list(files)
+        refuse_overwriting(at_stake(targets), self._inputs)
+        receipt = Receipt.read(receipt_path(first.parent, stem_of(first)))
+        sources = [source._replace(place=_place_here(source.place)) for source in receipt.sources]
+        _move(files, saving_result(targets, sources))
 
-    def _save(self, targets: Sequence[Path], outdated: Sequence[Path] = ()) -> None:
-        with saving(targets, outdated) as places:
-            for target, place in zip(targets, places, strict=True):
-                self._staged[target].rename(place)
+
+def _place_here(place: str) -> str:
+    """The image that the server has a copy of."""
+    _, is_copy, name = place.partition(f"{JOB_SUFFIX}/{INPUTS}/")
+    return str(Path("/", name).resolve()) if is_copy else place
+
+
+def _move(files: Mapping[Path, Path], hidden_names: AbstractContextManager[list[Path]]) -> None:
+    with hidden_names as places:
+        for staged, place in zip(files.values(), places, strict=True):
+            staged.rename(place)

@@ -10,11 +10,12 @@ from functools import partial
 from unet_fiji_bridge import __version__
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.job_folders import decode, jobs_folder, last_line
-from unet_fiji_bridge.remote.job import SUFFIX, RemoteJob, remove_forgotten_jobs
+from unet_fiji_bridge.remote.job import RemoteJob, remove_forgotten_jobs
 from unet_fiji_bridge.remote.wire import (
     ANSWER,
     ENDINGS,
     GREETING,
+    JOB_SUFFIX,
     RESULTS,
     BrokenWireError,
     Ticket,
@@ -35,9 +36,9 @@ def serve() -> None:
 
 
 def _attend(wire: Wire) -> None:
-    remove_forgotten_jobs()
     _, key = wire.receive("find")
-    job = RemoteJob(inside(jobs_folder(), key + SUFFIX))
+    job = RemoteJob(inside(jobs_folder(), key + JOB_SUFFIX))
+    remove_forgotten_jobs(asked_for=job)
     wire.send("found", job.ticket)
     verb, *words = wire.receive("start", "follow", "stop")
     if verb == "start":
@@ -59,7 +60,7 @@ def _attend(wire: Wire) -> None:
 
 def _receive(wire: Wire, job: RemoteJob, ticket: Ticket) -> None:
     """Under another name until it is whole, so that a broken upload is never in the way of the next."""
-    arriving = RemoteJob(jobs_folder() / f"{secrets.token_hex(8)}{SUFFIX}")
+    arriving = RemoteJob(jobs_folder() / f"{secrets.token_hex(8)}{JOB_SUFFIX}")
     try:
         arriving.create(ticket)
         wire.receive_files(partial(inside, arriving.folder))

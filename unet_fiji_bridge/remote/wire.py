@@ -21,6 +21,7 @@ from unet_fiji_bridge.errors import InputError
 GREETING = b"unet-fiji serves version "
 ENDINGS = ("done", "failed", "stopped", "died")
 REQUEST, ANSWER = "request", "answer"
+JOB_SUFFIX = ".remote"
 INPUTS, RESULTS = "inputs", "results"
 """The folders of a job, in which each file has the path that it has on the client."""
 

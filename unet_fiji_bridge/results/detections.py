@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from unet_fiji_bridge.annotations import folders, marks
 from unet_fiji_bridge.files import PathLike
 from unet_fiji_bridge.imagej.stacks import position_fields
-from unet_fiji_bridge.results.guards import refuse_losing
+from unet_fiji_bridge.results.guards import saving_result
 from unet_fiji_bridge.results.outlines import class_colour
 from unet_fiji_bridge.results.overlay_file import suits_imagej, write_overlay
+from unet_fiji_bridge.results.receipts import Source
 from unet_fiji_bridge.results.result import Result
-from unet_fiji_bridge.results.saving import saving
-from unet_fiji_bridge.results.table import Columns, rows_of, write_table
+from unet_fiji_bridge.results.table import Columns, rows_of, write_csv
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labels import Labels, Points
 from unet_fiji_bridge.values.roi import Kind, Roi
@@ -74,13 +74,12 @@ class Detections:
 
         The overlay is left out if it would be too large for ImageJ.
         """
-        paths = detection_paths(folder, stem)
-        refuse_losing(paths, self.image)
-        left_out = [] if suits_imagej(self.image) else [paths.pop(0)]
-        with saving(paths, left_out) as places:
-            if not left_out:
+        overlay, table = detection_paths(folder, stem)
+        paths = [overlay, table] if suits_imagej(self.image) else [table]
+        with saving_result(paths, [Source.of(self.image)]) as places:
+            if overlay in paths:
                 write_overlay(places[0], self.image, self.rois)
-            write_table(places[-1], self._columns())
+            write_csv(places[-1], self._columns())
         return paths
 
     def _roi(self, frame: int, z: int, class_index: int, xy_px: NDArray[np.float64]) -> Roi:

@@ -1,12 +1,9 @@
 """The `.overlay.tif` of a result. Users correct it in Fiji, so only an untouched one may be replaced."""
 
 import math
-import os
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-
-import numpy as np
 
 from unet_fiji_bridge.annotations import marks
 from unet_fiji_bridge.errors import InputError
@@ -17,7 +14,6 @@ from unet_fiji_bridge.results.saving import WAY_OUT, not_replaced
 from unet_fiji_bridge.values.image import Image, is_large
 from unet_fiji_bridge.values.roi import Roi
 
-_SOURCE = "unet-fiji-source"
 MOST_PLANE_PIXELS = 2**26
 MOST_BYTES = 2**32
 MOST_ROIS = 100_000
@@ -35,26 +31,12 @@ def suits_imagej(image: Image, roi_count: int = 0) -> bool:
 
 def write_overlay(file: Path, image: Image, rois: Sequence[Roi]) -> None:
     """The whole image with the ROIs, and the properties by which `refuse_losing_corrections` knows it."""
-    properties = {marks.RESULT: str(len(rois)), CHECKSUM: _checksum(rois), _SOURCE: source_of(image)}
+    properties = {marks.RESULT: str(len(rois)), CHECKSUM: _checksum(rois)}
     write_tiff(file, image.whole, rois, properties)
 
 
-def source_of(image: Image) -> str:
-    """Checksums of its place and of its pixels. It is the same image as long as one of them holds."""
-    pixels = image.whole.pixels
-    rows = np.ascontiguousarray(pixels[len(pixels) // 2, 0, pixels.shape[2] // 2])[::4]
-    place = os.fsencode(image.path.resolve()) if image.path else b""
-    # Many images have the same blank plane.
-    marks_of_it = (place, rows.tobytes()) if (rows != rows.flat[0]).any() else (place,)
-    return " ".join(f"{zlib.crc32(mark):08x}" for mark in marks_of_it)
-
-
-def source_in(overlay: Path) -> str | None:
-    return read_rois_in(overlay)[2].get(_SOURCE)
-
-
-def refuse_losing_corrections(path: Path, source: Callable[[], str | None] = lambda: None) -> None:
-    """Stop if there is a file at `path`, unless it is a result of `source` whose ROIs nobody has changed."""
+def refuse_losing_corrections(path: Path) -> None:
+    """Stop if there is a file at `path`, unless it is a result whose ROIs nobody has changed."""
     if not path.is_file():
         return
     try:
@@ -67,9 +49,6 @@ def refuse_losing_corrections(path: Path, source: Callable[[], str | None] = lam
         rois, properties[marks.RESULT], path
     ):
         raise InputError(f"The ROIs in {path} have been edited, and a new result would erase that. {WAY_OUT}")
-    earlier, now = properties.get(_SOURCE), source()
-    if earlier and now and not set(earlier.split()) & set(now.split()):
-        raise not_replaced(path, "is the result of another image with the same name")
 
 
 def _checksum(rois: Sequence[Roi]) -> str:

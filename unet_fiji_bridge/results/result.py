@@ -4,28 +4,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unet_fiji_bridge.annotations import folders
 from unet_fiji_bridge.files import PathLike
-from unet_fiji_bridge.results.guards import refuse_losing
+from unet_fiji_bridge.imagej.roi_files import write_roi_set
+from unet_fiji_bridge.results.guards import saving_result
 from unet_fiji_bridge.results.label_file import LabelsFormat, format_like, write_label_image, write_map
 from unet_fiji_bridge.results.objects import objects_of
 from unet_fiji_bridge.results.outlines import outline
 from unet_fiji_bridge.results.overlay_file import suits_imagej, write_overlay
-from unet_fiji_bridge.results.roi_set_file import write_marked_roi_set
-from unet_fiji_bridge.results.saving import saving
-from unet_fiji_bridge.results.table import Columns, measure, rows_of, write_table
+from unet_fiji_bridge.results.receipts import Source
+from unet_fiji_bridge.results.table import Columns, measure, rows_of, write_csv
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.labels import Labels
 from unet_fiji_bridge.values.objects import FoundObject
 from unet_fiji_bridge.values.roi import Roi
 
-__all__ = ["Result", "objects_of", "output_paths"]
+__all__ = ["Result", "ResultFiles", "objects_of"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,40 +72,55 @@ class Result:
     def save(
         self, folder: PathLike, stem: str, roi_set: bool = False, labels_format: LabelsFormat | None = None
     ) -> list[Path]:
-        """Write the files that `output_paths` names. If one cannot be written, none is.
+        """Write the `ResultFiles`. If one cannot be written, none is.
 
         The overlay is left out if it would be too large for ImageJ.
         """
         image, labelling = self.image, self.labelling
         labels_format = labels_format or format_like(image.path)
-        paths = output_paths(folder, stem, roi_set, self.probabilities is not None, labels_format)
-        refuse_losing(paths, image)
+        files = ResultFiles.named(folder, stem, roi_set, self.probabilities is not None, labels_format)
         for_imagej = suits_imagej(image, int(labelling.extents.box_shapes_px[:, 1].sum()))
-        left_out = [] if for_imagej else [paths.pop(1)]
-        with saving(paths, left_out) as places:
-            write_label_image(places[0], labelling, image, for_imagej)
-            if for_imagej:
-                write_overlay(places.pop(1), image, self.rois)
-            write_table(places[1], self._columns)
-            if self.probabilities is not None:
-                write_map(places[2], self.probabilities, image, for_imagej)
-            if roi_set:
-                write_marked_roi_set(places[-1], self.rois)
-        return paths
+        files = files if for_imagej else files._replace(overlay=None)
+        with saving_result(files.paths, [Source.of(image)]) as places:
+            place = dict(zip(files.paths, places, strict=True))
+            write_label_image(place[files.labels], labelling, image, for_imagej)
+            write_csv(place[files.table], self._columns)
+            if files.overlay:
+                write_overlay(place[files.overlay], image, self.rois)
+            if files.probabilities and self.probabilities is not None:
+                write_map(place[files.probabilities], self.probabilities, image, for_imagej)
+            if files.roi_set:
+                write_roi_set(place[files.roi_set], self.rois)
+        return files.paths
 
 
-def output_paths(
-    folder: PathLike,
-    stem: str,
-    roi_set: bool = False,
-    probabilities: bool = False,
-    labels_format: LabelsFormat = "tiff",
-) -> list[Path]:
-    labels, maps = (
-        (folders.ZARR_LABELS_ENDING, folders.ZARR_PROBABILITIES_ENDING)
-        if labels_format == "zarr"
-        else (folders.LABELS_ENDING, folders.PROBABILITIES_ENDING)
-    )
-    endings = [labels, folders.OVERLAY_ENDING, folders.TABLE_ENDING]
-    endings += [maps] * probabilities + [folders.ROI_SET_ENDING] * roi_set
-    return [Path(folder) / f"{stem}{ending}" for ending in endings]
+class ResultFiles(NamedTuple):
+    labels: Path
+    overlay: Path | None
+    table: Path
+    probabilities: Path | None
+    roi_set: Path | None
+
+    @classmethod
+    def named(
+        cls, folder: PathLike, stem: str, roi_set: bool, probabilities: bool, labels_format: LabelsFormat
+    ) -> "ResultFiles":
+        def path(ending: str) -> Path:
+            return Path(folder) / f"{stem}{ending}"
+
+        labels, maps = (
+            (folders.ZARR_LABELS_ENDING, folders.ZARR_PROBABILITIES_ENDING)
+            if labels_format == "zarr"
+            else (folders.LABELS_ENDING, folders.PROBABILITIES_ENDING)
+        )
+        return cls(
+            path(labels),
+            path(folders.OVERLAY_ENDING),
+            path(folders.TABLE_ENDING),
+            path(maps) if probabilities else None,
+            path(folders.ROI_SET_ENDING) if roi_set else None,
+        )
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in self if path]

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import replacing, sole_writer
+from unet_fiji_bridge.files import replacing
 from unet_fiji_bridge.imagej.ome_zarr import ZARR_SUFFIX
 
 WAY_OUT = "Choose another output folder, or move the file away. Nothing was written."
@@ -18,17 +18,17 @@ def not_replaced(path: Path, cause: str) -> InputError:
 
 @contextmanager
 def saving(paths: Sequence[Path], outdated: Sequence[Path] = ()) -> Iterator[list[Path]]:
-    """Yield a hidden name for each of `paths`. `outdated` files would pass for part of the new result."""
+    """Yield a hidden name for each of `paths`, which take their own from the last to the first."""
     with ExitStack() as unfinished:
-        # Two runs at once would leave some files of each. The first path may be locked by our caller.
-        for path in paths[-1:]:
-            unfinished.enter_context(sole_writer(path))
         yield [
             unfinished.enter_context((_replacing_folder if path.suffix == ZARR_SUFFIX else replacing)(path))
             for path in paths
         ]
     for path in outdated:
-        path.unlink(missing_ok=True)
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 @contextmanager

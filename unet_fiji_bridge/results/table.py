@@ -1,16 +1,14 @@
 """Measurements of objects, as ImageJ's Measure gives them, and their CSV file."""
 
 import csv
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unet_fiji_bridge.results.saving import not_replaced
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.lazy import channels_in, reading_boxes
@@ -18,7 +16,6 @@ from unet_fiji_bridge.values.lazy import channels_in, reading_boxes
 Columns = Mapping[str, Sequence[Any] | NDArray[Any]]
 
 _ROWS_AT_ONCE = 2**14
-_CHECKSUM_DIGITS = 10
 
 
 def measure(objects: Labelling, class_names: Sequence[str], image: Image, dims: int) -> Columns:
@@ -74,49 +71,13 @@ def rows_of(columns: Columns) -> list[dict[str, Any]]:
 
 
 def write_csv(path: Path, columns: Columns) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
+    # A file's name may hold bytes that are no text.
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
         for start in range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE):
             parts = (values[start : start + _ROWS_AT_ONCE] for values in columns.values())
             writer.writerows(zip(*map(_cells, parts), strict=True))
-
-
-def write_table(path: Path, columns: Columns) -> None:
-    """A result's table, which ends in the column `confidence`.
-
-    CSV has no place for a checksum but a number. The last one goes on with it after its ninth decimal,
-    where it changes no more than rounding does.
-    """
-    write_csv(path, columns)
-    if len(confidences := columns["confidence"]):
-        with path.open("r+b") as file:
-            file.seek(-len(f"{_cell(float(confidences[-1]))}\r\n"), 2)
-            file.write(f"{confidences[-1]:.9f}".encode())
-            file.truncate()
-            file.write(_checksum(file, file.tell()) + b"\r\n")
-
-
-def refuse_losing_table(path: Path) -> None:
-    """Stop if there is a file at `path`, unless it is as `write_table` left it."""
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        header, size = file.readline(2**16), path.stat().st_size
-        # A user's own points or measurements often lie beside their image, under the name that ours take.
-        if b"confidence" not in header:
-            raise not_replaced(path, "exists and is not a table of unet-fiji")
-        is_empty = size == len(header) and header.endswith(b",confidence\r\n")
-        if not is_empty and _checksum(file, size - _CHECKSUM_DIGITS - 2) + b"\r\n" != file.read():
-            raise not_replaced(path, "has been edited")
-
-
-def _checksum(file: IO[bytes], length: int) -> bytes:
-    """Of the first `length` bytes. The file is left after them."""
-    file.seek(checksum := 0)
-    for start in range(0, length, 2**24):
-        checksum = zlib.crc32(file.read(min(length - start, 2**24)), checksum)
-    return f"{checksum:0{_CHECKSUM_DIGITS}}".encode()
 
 
 def _cells(values: Sequence[Any] | NDArray[Any]) -> Iterator[Any]:

@@ -1,28 +1,20 @@
 """A wound over time: its outlines, its table and its closure curve."""
 
-import math
-import zlib
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import find_objects
 
 from unet_fiji_bridge.annotations.folders import WOUND_PLOT_ENDING
-from unet_fiji_bridge.annotations.wounds import Drawn
 from unet_fiji_bridge.files import PathLike
-from unet_fiji_bridge.imagej.stored import CHECKSUM
-from unet_fiji_bridge.results.result import Result
-from unet_fiji_bridge.results.saving import not_replaced, saving
-from unet_fiji_bridge.results.scratch import Scratch, find_wound
+from unet_fiji_bridge.results.guards import saving_result
+from unet_fiji_bridge.results.receipts import Source
 from unet_fiji_bridge.results.table import write_csv
-from unet_fiji_bridge.values.image import Image
-from unet_fiji_bridge.values.objects import FoundObject
+from unet_fiji_bridge.results.wound_frames import Frame
 from unet_fiji_bridge.values.roi import Roi
 
 if TYPE_CHECKING:
@@ -31,65 +23,6 @@ if TYPE_CHECKING:
 TABLE_ENDING, PLOT_ENDING = ".wound.csv", WOUND_PLOT_ENDING
 
 _CLOSED_PERCENT = 95
-
-
-class Frame(NamedTuple):
-    """The measurements of one time point."""
-
-    image: str
-    shape: tuple[int, int]
-    pixel_size_um: tuple[float, float] | None
-    open_area_px: int
-    wound_area_px: int
-    scratch: Scratch | None
-
-    def row(self) -> dict[str, float]:
-        field_px = math.prod(self.shape)
-        along_y, along_x = self.scratch.direction if self.scratch else (1, 0)
-        length_px = self.scratch.length_px if self.scratch else math.nan
-        width_px = self.wound_area_px / length_px if self.wound_area_px else 0.0
-        y_um, x_um = self.pixel_size_um or (math.nan, math.nan)
-        return {
-            "open_area_px": self.open_area_px,
-            "open_area_um2": self.open_area_px * y_um * x_um,
-            "open_area_percent": 100 * self.open_area_px / field_px,
-            "wound_area_px": self.wound_area_px,
-            "wound_area_um2": self.wound_area_px * y_um * x_um,
-            "wound_area_percent": 100 * self.wound_area_px / field_px,
-            "mean_width_px": width_px,
-            "mean_width_um": width_px * y_um * x_um / math.hypot(along_y * y_um, along_x * x_um),
-        }
-
-
-def measure_wounds(result: Result, drawn: Drawn, known: Scratch | None) -> tuple[list[Frame], Result]:
-    """For each plane of a segmented image its measurements, and the wound's pieces in all of them."""
-    image, frames, pieces = result.image, [], []
-    _, y_um, x_um = image.voxel_size_um
-    for frame, z in np.ndindex(image.grid[:2]):
-        open_area = _covered(result, frame, z) == (drawn == "wound")
-        wound, known = find_wound(open_area, known)
-        areas_px = int(np.count_nonzero(open_area)), int(np.count_nonzero(wound))
-        frames.append(
-            Frame(image.name, image.grid[2:], (y_um, x_um) if y_um and x_um else None, *areas_px, known)
-        )
-        pieces += [
-            FoundObject(frame, (z, box[0].start, box[1].start), wound[box][np.newaxis] == value)
-            for value, box in enumerate(find_objects(wound), 1)
-        ]
-    return frames, Result(image, pieces, ("wound",), 2)
-
-
-def time_points(image: Image) -> int:
-    """ImageJ calls the planes of a plain stack slices, even if they are frames."""
-    return math.prod(image.grid[:2])
-
-
-def _covered(result: Result, frame: int, z: int) -> NDArray[np.bool_]:
-    covered = np.zeros(result.image.grid[2:], bool)
-    for found in result.objects:
-        if (found.frame, found.corner_px[0]) == (frame, z):
-            covered[found.box[1:]] |= found.mask[0]
-    return covered
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +34,7 @@ class WoundSeries:
     rois: list[Roi] = field(repr=False)
     """The wound's outlines, frame by frame. Those of a stack carry their positions."""
     frame_interval_s: float | None = None
+    sources: Sequence[Source] = field(default=(), repr=False)
 
     @property
     def is_one_field(self) -> bool:
@@ -142,39 +76,20 @@ class WoundSeries:
         return f"{text}."
 
     def figure(self) -> "Figure":
-        """The areas on the left and the mean width on the right."""
-        from matplotlib.figure import Figure
+        from unet_fiji_bridge.results.wound_plot import closure_figure  # matplotlib is slow to load
 
-        columns, times = self._columns, self._times
-        figure = Figure(figsize=(10, 3.8), layout="constrained")
-        figure.suptitle(self.name, parse_math=False)
-        areas, widths = figure.subplots(1, 2, sharex=True)
-        areas.plot(times, columns["open_area_percent"], "o:", color="grey", label="all open area")
-        areas.plot(times, columns["wound_area_percent"], "o-", label="wound")
+        fitted = None
         if self.closure_rates:
-            fitted = times[: self._open_frames]
-            areas.plot(
-                fitted, np.polyval(self._line(columns["wound_area_percent"]), fitted), "k--", label="fit"
-            )
-        areas.legend()
-        calibrated = "mean_width_um" in columns
-        widths.plot(times, columns["mean_width_um" if calibrated else "mean_width_px"], "o-")
-        for axes, label in (
-            (areas, "% of the field"),
-            (widths, f"mean width ({'µm' if calibrated else 'px'})"),
-        ):
-            axes.set(xlabel="hours" if "time_h" in columns else "frame", ylabel=label)
-            axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
-            axes.grid(alpha=0.3)
-        return figure
+            line = self._line(self._columns["wound_area_percent"])
+            fitted = np.polyval(line, self._times[: self._open_frames])
+        return closure_figure(self.name, self._columns, fitted)
 
     def save(self, folder: PathLike) -> list[Path]:
         """Write the table and the plot."""
         paths = series_paths(folder, self.name)
-        refuse_losing_series(*paths)
-        with saving(paths) as (table, plot):
+        with saving_result(paths, self.sources) as (table, plot):
             write_csv(table, {name: [row[name] for row in self.table] for name in self.table[0]})
-            self.figure().savefig(plot, metadata={CHECKSUM: _checksum(table)})
+            self.figure().savefig(plot)
         return paths
 
     @cached_property
@@ -204,21 +119,6 @@ class WoundSeries:
 
     def _line(self, values: Any) -> NDArray[np.float64]:
         return np.polyfit(self._times[: self._open_frames], values[: self._open_frames], 1)
-
-
-def refuse_losing_series(table: Path, plot: Path) -> None:
-    """Stop if there is a table, unless it is as `save` left it. Its checksum is kept in the plot."""
-    import PIL.Image
-
-    if table.exists():
-        with suppress(OSError), PIL.Image.open(plot) as picture:
-            if picture.info.get(CHECKSUM) == _checksum(table):
-                return
-        raise not_replaced(table, "has been edited, or has lost its plot")
-
-
-def _checksum(table: Path) -> str:
-    return f"{zlib.crc32(table.read_bytes()):08x}"
 
 
 def series_paths(folder: PathLike, name: str) -> list[Path]:
