@@ -4,10 +4,15 @@ import math
 from collections.abc import Sequence
 
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.values.image import Image, VoxelSize
+from unet_fiji_bridge.values.boxes import Shape
+from unet_fiji_bridge.values.image import Image, VoxelSize, is_large
 
 MAX_FACTOR = 20
 MAX_ENLARGED_PIXELS = 2**28
+MAX_GROWTH = 4
+"""Of the number of pixels in a field, where that comes to more than `MAX_ENLARGED_PIXELS`."""
+MAX_GROWTH_PER_AXIS_IN_BLOCKS = 5
+"""Blocks need no more memory for it. This allows a scan at 10x for a model trained at 40x."""
 
 
 def common_voxel_size(images: Sequence[Image]) -> VoxelSize:
@@ -31,18 +36,20 @@ def calibration_factors(image: Image, voxel_size_um: VoxelSize, dims: int) -> tu
     return factors
 
 
-def scaled_shape(image: Image, factors: tuple[float, ...]) -> tuple[int, ...]:
+def scaled_shape(image: Image, factors: tuple[float, ...], *, in_blocks_if_large: bool = True) -> Shape:
     """Of one field. It is refused here, before any memory is taken, if it would grow absurdly."""
     own = image.grid[-len(factors) :]
     # Resampling blurs, which is not worth it for a change that the network has been trained to ignore.
     shape = tuple(n if abs(f - 1) < 0.02 else max(round(n * f), 1) for n, f in zip(own, factors, strict=True))
-    check_growth(image, shape)
+    in_blocks = in_blocks_if_large and is_large(image.whole.pixels.size)
+    check_growth(image, shape, MAX_GROWTH_PER_AXIS_IN_BLOCKS ** len(shape) if in_blocks else MAX_GROWTH)
     return shape
 
 
-def check_growth(image: Image, shape: tuple[int, ...]) -> None:
-    if math.prod(shape) > max(MAX_ENLARGED_PIXELS, 4 * math.prod(image.grid[-len(shape) :])):
+def check_growth(image: Image, shape: Shape, max_growth: int = MAX_GROWTH) -> None:
+    if math.prod(shape) > max(MAX_ENLARGED_PIXELS, max_growth * math.prod(image.grid[-len(shape) :])):
         raise InputError(
             f"{image.name} would grow to {' x '.join(map(str, shape[::-1]))} pixels at the model's scale. "
-            "Check the calibration, and give the true size with --pixel-size."
+            "Check the calibration and any --diameter, and give the true size with --pixel-size. "
+            "If they are right, cut the image into parts, or train a model on images like it."
         )
