@@ -82,3 +82,18 @@ def test_a_finished_example_takes_on_the_classes_of_the_set():
 def test_a_mask_with_one_value_keeps_its_class_in_a_known_set():
     (example,) = read_examples([(BLANK, squares(2))], ["Class 1", "Class 2"], labels_are="classes")
     assert class_of_each(example.labels) == ["Class 2"]
+
+
+@pytest.mark.parametrize("name", ["ignore1", "Ignored", "background"])
+def test_a_region_that_is_no_object_is_not_merged_with_the_objects(name):
+    with pytest.raises(InputError, match=f"{name} is read as a class of objects"):
+        read([None, None, name])
+    with pytest.raises(InputError, match=f"{name} is read as a class of objects"):
+        read(["cell", name], labels_are="instances")
+    assert read(["cell", name])[0].class_names == ("cell", name)
+
+
+@pytest.mark.parametrize("twin", ["Cell", "cell."])
+def test_names_that_nearly_agree_are_pointed_out(twin, capsys):
+    read(["cell", twin])
+    assert f"cell and {twin} are two classes" in capsys.readouterr().out

@@ -97,3 +97,39 @@ def test_a_label_stack_follows_the_image_whatever_it_calls_its_axis(tmp_path):
 def test_what_is_no_label_image_is_refused(tmp_path, name, mask, message):
     with pytest.raises(InputError, match=message):
         labels_of(picture(tmp_path / name, mask))
+
+
+def test_a_palette_of_greys_gives_the_greys_even_if_white_comes_first(tmp_path):
+    indexed = PIL.Image.fromarray((squares(1, 1) == 0).astype(np.uint8))
+    indexed.putpalette([255, 255, 255, 0, 0, 0])
+    indexed.save(tmp_path / "shrunk.png")
+    assert np.array_equal(labels_of(tmp_path / "shrunk.png").instances[0, 0], squares(1, 2))
+
+
+def data_set(folder, kind, mask):
+    picture(folder / "images/a.png", np.zeros(mask.shape, np.uint8))
+    picture(folder / kind / "a.png", mask)
+    return [folder]
+
+
+def test_numbered_objects_in_a_masks_folder_stop_and_ask(tmp_path):
+    data = data_set(tmp_path, "masks", squares(*range(1, 11)))
+    with pytest.raises(InputError, match=r"10 values.*--labels-are instances"):
+        read_examples(data)
+    assert class_of_each(read_examples(data, labels_are="instances")[0].labels) == ["Foreground"] * 10
+    assert len(read_examples(data, labels_are="classes")[0].labels.class_names) == 10
+
+
+@pytest.mark.parametrize("kind", ["labels", "masks"])
+def test_a_mask_resized_with_interpolation_is_refused(tmp_path, kind):
+    disk = (np.hypot(*np.indices((900, 900)) - 450) < 400).astype(np.uint8) * 255
+    blurred = np.array(PIL.Image.fromarray(disk).resize((700, 700), PIL.Image.Resampling.BILINEAR))
+    with pytest.raises(InputError, match="threshold it first"):
+        read_examples(data_set(tmp_path, kind, blurred))
+
+
+def test_a_palette_that_was_left_black_loses_no_labels(tmp_path):
+    indexed = PIL.Image.fromarray(squares(1, 2))
+    indexed.putpalette([0] * 768)
+    indexed.save(tmp_path / "black.png")
+    assert np.array_equal(labels_of(tmp_path / "black.png").instances[0, 0], squares(1, 2))

@@ -123,3 +123,16 @@ def test_a_table_without_rows_says_that_there_are_no_points(read):
 def test_an_ambiguous_or_broken_table_names_the_cause(read, text, image, message):
     with pytest.raises(InputError, match=message):
         read(text, **image)
+
+
+def test_a_column_that_states_its_unit_beats_a_bare_one(read):
+    text = " ,X,Y,X(µm),Y(µm)\n1,4,6,2,3"
+    assert read(text, **HALF_MICRON).points.positions_px.tolist() == [[0, 6, 4]]
+    assert read(text).points.positions_px.tolist() == [[0, 6, 4]]
+
+
+def test_a_results_table_that_grew_over_several_images_is_refused(read):
+    text = " ,Label,X,Y\n1,a.tif:0007-0003,3,7\n2,{},10,2\n"
+    assert len(read(text.format("a.tif:0002-0010")).points) == 2
+    with pytest.raises(InputError, match=r"points of a\.tif, b\.tif"):
+        read(text.format("b.tif"))

@@ -1,8 +1,9 @@
 """One list of classes for a whole set of images."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from unet_fiji_bridge.annotations.notes import listing
@@ -39,7 +40,12 @@ def choose_classes(
             f"Nearly every ROI has a class of its own: {listing(suspects)}. To number objects, name them "
             "cell#1, cell#2. Or say what the names are with --labels-are instances or --labels-are classes."
         )
-    _mention_likely_slips([name for name in names if name not in known], names)
+    _mention_near_twins(names)
+    for name in dict.fromkeys(clue.name for clue in clues if clue.name not in known):
+        if advice := _advice_if_no_object(name):
+            # Beside other classes it shows in the results. Alone, it would be mixed up with the real objects.
+            merged = labels_are == "instances" or (names == [name] and bool(nameless & set(clues)))
+            (doubt if merged else say)(f"{name} is read as a class of objects. {advice}")
 
     home = DEFAULT_CLASS
     if images := [image for image, counts in census if nameless & counts.keys()]:
@@ -82,13 +88,18 @@ def _names_of_single_objects(census: Census, known: Sequence[str]) -> list[str]:
     return names if own and (numbered or len(names) >= 5) else []
 
 
-def _mention_likely_slips(new: Iterable[str], names: Sequence[str]) -> None:
+def _mention_near_twins(names: Sequence[str]) -> None:
     spellings: dict[str, str] = {}
     for name in names:
-        if (first := spellings.setdefault(name.casefold(), name)) != name:
-            say(f"{first} and {name} are two classes, because capitals count. Rename one if that is a slip.")
-    for name in new:
-        if name.casefold().startswith("ignor"):
-            say(f"{name} is read as a class of objects. To leave a region out, name its ROI exactly ignore.")
-        elif name.casefold() in ("background", "bg"):
-            say(f"{name} is read as a class of objects. Whatever is outside all ROIs is background already.")
+        plain = unicodedata.normalize("NFKC", name).casefold().strip(" .,;:")
+        if (first := spellings.setdefault(plain, name)) != name:
+            say(f"{first} and {name} are two classes: dots and capitals count. Rename one if that is a slip.")
+
+
+def _advice_if_no_object(name: str) -> str | None:
+    """For a name that was probably not meant for objects."""
+    if name.casefold().startswith("ignor"):
+        return "To leave a region out, name its ROI exactly ignore."
+    if name.casefold() in ("background", "bg"):
+        return "Whatever is outside all ROIs is background already."
+    return None

@@ -29,9 +29,8 @@ _KIND_IN_NAME = re.compile(r"[ ._-](labels?|masks?|rois?|roiset|points)$")
 def find_images(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """The given files, and the images in the given folders in natural order, without our own outputs."""
     found: list[Path] = []
-    for path in map(
-        existing, paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
-    ):
+    several = paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]
+    for path in map(existing, several):
         if not is_folder(path):
             found.append(path)
         elif images := images_in(subfolder(path, "images") or path):

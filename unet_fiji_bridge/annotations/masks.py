@@ -22,6 +22,7 @@ from unet_fiji_bridge.values.labels import check_labelling_fits
 
 _FEW_VALUES = 8
 _MANY_PARTS = 4
+_SCATTERED_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,12 @@ def read_mask(source: Path | NDArray[Any], image: Image, zero_is_ignore: bool) -
 
 
 def _without_colours(stored: StoredImage, name: str) -> StoredImage:
+    palette = stored.palette
+    if palette is not None and stored.indexed_colour and (palette == palette[0]).all():
+        # Programs that shrink a grey PNG number its greys in any order, so white may be index 0.
+        greys = palette[0].take(stored.pixels, mode="clip")
+        if len(np.unique(greys)) == len(np.unique(stored.pixels)):
+            return replace(stored, pixels=greys)
     if not stored.rgb:
         return stored
     colours = np.moveaxis(stored.pixels, stored.axes.index("C"), 0)
@@ -129,34 +136,60 @@ def without_value(mask: Mask, value: int) -> Mask:
     return replace(mask, values=np.where(mask.values == value, 0, mask.values))
 
 
-def check_instances(mask: Mask, doubt: Callable[[str], None]) -> None:
-    """A mask of classes, read as instances, would teach that all cells of a kind are one object."""
-    if mask.are_classes is not None or len(mask.present) < 2:
+def check_values(mask: Mask, doubt: Callable[[str], None]) -> None:
+    """For a mask of which the user has not said whether its values are classes or objects."""
+    if mask.class_clues or len(mask.present) < 2:
         return
     frame = max(mask.values, key=np.count_nonzero)
-    if len(mask.present) > _FEW_VALUES:
-        if _holds_intensities(max(frame, key=np.count_nonzero)):
-            doubt(
-                f"{mask.name} looks like an image and not like labels: each of its values is scattered. "
-                "Check that image and labels are not swapped, or give --labels-are instances."
-            )
+    if len(mask.present) <= _FEW_VALUES:
+        if not mask.are_classes:
+            _check_not_classes(mask, frame, doubt)
         return
-    from scipy import ndimage
+    plane = max(frame, key=np.count_nonzero)
+    if _holds_intensities(plane):
+        doubt(
+            f"{mask.name} looks like an image and not like labels: each of its values is scattered. "
+            "Check that image and labels are not swapped, or give --labels-are instances. If it was resized "
+            "or smoothed, threshold it first."
+        )
+    elif mask.are_classes and _typical_parts(frame) == 1:
+        doubt(
+            f"{mask.name} has {len(mask.present)} values, most of them in one piece, and in masks/ each is a "
+            "class. Say whether a value is one object (--labels-are instances) or a kind of object "
+            "(--labels-are classes)."
+        )
 
-    parts = [ndimage.label(frame == value, np.ones((3, 3, 3)))[1] for value in values_in(frame)]
-    if np.median(parts) >= _MANY_PARTS:
+
+def _check_not_classes(mask: Mask, frame: NDArray[np.int32], doubt: Callable[[str], None]) -> None:
+    """A mask of classes, read as instances, would teach that all cells of a kind are one object."""
+    if _typical_parts(frame) >= _MANY_PARTS:
         doubt(
             f"{mask.name} has only {len(mask.present)} values, each in many separate parts. Say whether a "
             "value is a kind of object (--labels-are classes) or one object (--labels-are instances)."
         )
 
 
+def _typical_parts(frame: NDArray[np.int32]) -> float:
+    """The median number of separate parts that a value has."""
+    from skimage.measure import label
+
+    parts, inside = label(frame), frame > 0
+    _, firsts = np.unique(parts[inside], return_index=True)
+    return float(np.median(np.unique(frame[inside][firsts], return_counts=True)[1]))
+
+
 def _holds_intensities(plane: NDArray[np.int32]) -> bool:
-    """In an object, even a line one pixel wide, nearly every pixel has a later neighbour of its value."""
+    """In an object, even a line one pixel wide, nearly every pixel has a later neighbour of its value.
+
+    A mask with blurred edges has few pixels without one, but they make up most of its values.
+    """
     here = plane[:-1, 1:-1]
     later = (plane[:-1, 2:], plane[1:, :-2], plane[1:, 1:-1], plane[1:, 2:])
-    ends = np.count_nonzero(np.logical_and.reduce([here > 0, *(here != other for other in later)]))
-    return bool(ends > max(np.count_nonzero(here) / 10, _MANY_PARTS * len(values_in(here))))
+    inside = here > 0
+    is_end = np.logical_and.reduce([here != other for other in later])[inside]
+    _, value_of, sizes = np.unique(here[inside], return_inverse=True, return_counts=True)
+    ends = np.bincount(value_of, is_end, len(sizes))
+    return bool(ends.sum() > _MANY_PARTS * len(sizes) and np.median(ends / sizes) > _SCATTERED_SHARE)
 
 
 def number_objects(values: NDArray[np.int32], dims: int, split: bool) -> tuple[NDArray[np.int32], list[int]]:

@@ -3,14 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from unet_fiji_bridge.annotations.classes import Clue
 from unet_fiji_bridge.annotations.drawing import Point, counter_clue
+from unet_fiji_bridge.annotations.notes import listing
 from unet_fiji_bridge.annotations.table_cells import Row, Table, read_table
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.calibration import Calibration
+from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES
 from unet_fiji_bridge.imagej.units import means_uncalibrated, micrometres_per
 from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.labels import check_labelling_fits
@@ -35,6 +38,7 @@ def read_point_table(path: Path, image: Image) -> list[Point]:
             f"{path.name} has no heading row with the columns X and Y, or x_px and y_px. "
             "Add one, and save the table as CSV (UTF-8)."
         )
+    _check_one_image(table, path)
     columns = _coordinate_columns(table.headings, path, image)
     columns |= _plane_columns(table.headings, "z" in columns, path, image)
     return _in_the_tables_locale(table, lambda row: _point(row, columns, image))
@@ -42,6 +46,13 @@ def read_point_table(path: Path, image: Image) -> list[Point]:
 
 def _has_x_and_y(headings: list[str]) -> bool:
     return {"x", "y"} <= {found[1] for found in map(_COORDINATE.fullmatch, headings) if found}
+
+
+def _check_one_image(table: Table, path: Path) -> None:
+    """ImageJ's Results table keeps growing from image to image. Its Label starts with the image's title."""
+    titles = dict.fromkeys(row.cells.get("label", "").partition(":")[0] for row in table.rows)
+    if len(images := [title for title in titles if title.lower().endswith(IMAGE_SUFFIXES)]) > 1:
+        raise InputError(f"{path.name} has points of {listing(images)}. Save one table for each image.")
 
 
 def _in_the_tables_locale(table: Table, point_of: Callable[[Row], Point]) -> list[Point]:
@@ -106,10 +117,8 @@ def _coordinate_columns(headings: list[str], path: Path, image: Image) -> dict[s
         found = [match for match in map(_COORDINATE.fullmatch, headings) if match and match[1] == axis]
         if not found or (axis == "z" and image.grid[1] == 1):
             continue
-        heading, unit = min(found, key=lambda match: not (match[2] and means_uncalibrated(match[2]))).group(
-            0, 2
-        )
         size_um, imagej_size = image.voxel_size_um[index], _size_in_imagej(image, index)
+        heading, unit = min(found, key=partial(_uncertainty, size_um)).group(0, 2)
         if headings.count(heading) > 1:
             raise InputError(f"{path.name} has several columns named {heading}. Keep one.")
         if unit is None and (headings[0] == "" or _IMAGEJ_COLUMNS & {*headings}):
@@ -129,6 +138,13 @@ def _coordinate_columns(headings: list[str], path: Path, image: Image) -> dict[s
                 "in µm. Name the columns x_px and y_px, or x_um and y_um."
             )
     return columns
+
+
+def _uncertainty(size_um: float | None, heading: re.Match[str]) -> int:
+    """Of several columns for one axis, pixels are best, then a stated length, then a bare X."""
+    if not (unit := heading[2]):
+        return 2
+    return 0 if means_uncalibrated(unit) else 1 if size_um and micrometres_per(unit) else 3
 
 
 def _imagej_column(axis: str, pixel_size: float, image: Image) -> _Column:

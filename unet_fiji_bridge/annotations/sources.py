@@ -15,7 +15,7 @@ from unet_fiji_bridge.annotations.dimensions import choose_dims
 from unet_fiji_bridge.annotations.drawing import Drawing, redrawn
 from unet_fiji_bridge.annotations.finding import Finder, NotAnnotatedError
 from unet_fiji_bridge.annotations.folders import existing, find_images, is_folder, training_images
-from unet_fiji_bridge.annotations.masks import background_value, check_instances, without_value
+from unet_fiji_bridge.annotations.masks import background_value, check_values, without_value
 from unet_fiji_bridge.annotations.notes import notes_merged, stop
 from unet_fiji_bridge.annotations.opening import ImageSource, open_image
 from unet_fiji_bridge.annotations.options import AnnotationOptions, check_options, image_options
@@ -60,9 +60,12 @@ def read_examples(
         finder = Finder(options, doubt)
         sources = [data] if isinstance(data, str | os.PathLike) else data
         found = (_drawings(source, number, finder) for number, source in enumerate(sources, 1))
-        drawings = _settle_masks(list(chain.from_iterable(found)), doubt)
+        drawings = _without_background(list(chain.from_iterable(found)))
         if not drawings:
             raise InputError("No images were given.")
+        for drawing in drawings:
+            if drawing.mask and options.get("labels_are") is None:
+                check_values(drawing.mask, doubt)
         rois = options.get("rois")
         if len(drawings) > 1 and rois is not None and Path(rois).is_file():
             raise InputError(
@@ -88,11 +91,9 @@ def _drawings(source: Source, number: int, finder: Finder) -> list[Drawing]:
             options["axes"] = _axes_told_by_labels(image.shape, labels.shape)
         given = existing(labels) if isinstance(labels, str | os.PathLike) else labels
         opened = open_image(image, **options)
-        return [
-            finder.read(
-                replace(opened, name=f"array {number}") if isinstance(image, np.ndarray) else opened, given
-            )
-        ]
+        if isinstance(image, np.ndarray):
+            opened = replace(opened, name=f"array {number}")
+        return [finder.read(opened, given)]
     if isinstance(source, str | os.PathLike) and is_folder(Path(source)):
         return _drawings_in(Path(source), finder)
     return [finder.find(open_image(source, **options))]
@@ -128,10 +129,7 @@ def _axes_told_by_labels(image: tuple[int, ...], labels: tuple[int, ...]) -> str
     return f"{axes[: places[0]]}C{axes[places[0] :]}" if len(places) == 1 else None
 
 
-def _settle_masks(drawings: list[Drawing], doubt: Callable[[str], None]) -> list[Drawing]:
+def _without_background(drawings: list[Drawing]) -> list[Drawing]:
     if background := background_value([drawing.mask for drawing in drawings if drawing.mask]):
-        drawings = [replace(d, mask=d.mask and without_value(d.mask, background)) for d in drawings]
-    for drawing in drawings:
-        if drawing.mask:
-            check_instances(drawing.mask, doubt)
+        return [replace(d, mask=d.mask and without_value(d.mask, background)) for d in drawings]
     return drawings
