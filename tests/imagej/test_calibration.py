@@ -82,3 +82,11 @@ def test_an_unknown_unit_is_refused_until_a_pixel_size_is_given(tmp_path):
     with pytest.raises(InputError, match=r"'furlong'.*--pixel-size"):
         open_image(path)
     assert open_image(path, pixel_size=2).voxel_size_um == (None, 2, 2)
+
+
+def test_decimal_commas_in_the_description(tmp_path):
+    description = "ImageJ=1.53t\nunit=um\nspacing=2,5\nfinterval=1,5\ntunit=min\n"
+    pixels = np.zeros((6, 10), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, description=description, resolution=(2, 2), metadata=None)
+    image = open_image(tmp_path / "a.tif")
+    assert (image.voxel_size_um, image.frame_interval_s) == ((2.5, 0.5, 0.5), 90)

@@ -136,3 +136,14 @@ def test_a_zarr_of_pickles_is_not_opened(tmp_path):
     )
     with pytest.raises(InputError, match=r"Python objects|not a readable"):
         read_image(tmp_path / "a.zarr")
+
+
+@pytest.mark.parametrize(
+    ("scales", "shape"),
+    [({"version": "0.2"}, (3, 1, 3, 70, 90)), ({"version": "0.3", "axes": [*"tzyx"]}, (3, 3, 70, 90))],
+)
+def test_ome_zarr_from_before_version_0_4(tmp_path, scales, shape):
+    attributes = {"multiscales": [{**scales, "datasets": [{"path": "0"}]}]}
+    group = zarr.create_group(tmp_path / "a.zarr", zarr_format=2, attributes=attributes)
+    group.create_array("0", data=STACK.reshape(shape))
+    assert_reads_on_demand(tmp_path / "a.zarr", STACK.reshape(3, 1, 3, 70, 90))

@@ -154,3 +154,9 @@ def test_random_damage_gives_labels_or_a_message(tmp_path):
             read_example(path)
             refused -= 1
     assert 0 < refused < 400
+
+
+def test_the_alpha_of_a_grey_tiff_is_no_channel(tmp_path):
+    grey = np.arange(60, dtype=np.uint8).reshape(6, 10)
+    PIL.Image.fromarray(grey).convert("LA").save(tmp_path / "a.tif")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").pixels, grey[None, None, None], strict=True)

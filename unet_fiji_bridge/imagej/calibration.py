@@ -87,7 +87,8 @@ class Calibration:
 
 def _positive(value: Any) -> float | None:
     try:
-        size = abs(float(value))
-    except (TypeError, ValueError):
+        # Scripts that write ImageJ's description themselves may use their locale's decimal comma.
+        size = abs(float(str(value).replace(",", ".")))
+    except ValueError:
         return None
     return size if 0 < size < inf else None

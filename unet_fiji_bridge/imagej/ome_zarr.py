@@ -1,4 +1,4 @@
-"""OME-Zarr 0.4 and 0.5: the finest level of an image with its calibration, and results on its grid."""
+"""OME-Zarr up to 0.5: the finest level of an image with its calibration, and results on its grid."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -126,14 +126,16 @@ def _image_in(group: Any, path: Path) -> tuple[str, Mapping[str, Any]]:
 
 
 def _geometry(scales: Mapping[str, Any]) -> tuple[str, Calibration]:
-    steps = np.ones(len(scales["axes"]))
+    # Version 0.3 only names its axes, and before that they were always these five.
+    axes = [{"name": axis} if isinstance(axis, str) else axis for axis in scales.get("axes", "tczyx")]
+    steps = np.ones(len(axes))
     for owner in (scales, scales["datasets"][0]):
         for transformation in owner.get("coordinateTransformations", ()):
             steps *= transformation.get("scale", 1)
     by_kind, letters = {"time": "T", "channel": "C"}, ""
     ome: dict[str, Any] = {}
-    for axis, step in zip(scales["axes"], steps.tolist(), strict=True):
-        letter = by_kind.get(axis.get("type"), axis["name"].upper())
+    for axis, step in zip(axes, steps.tolist(), strict=True):
+        letter = by_kind.get(axis.get("type", ""), axis["name"].upper())
         letters += letter if letter in {*"TCZYX"} else UNNAMED
         if axis.get("unit"):
             name = "TimeIncrement" if letter == "T" else f"PhysicalSize{letter}"

@@ -51,10 +51,11 @@ class _Plain:
         with reading(self.path, "TIFF"):
             # Pages count as our memory for as long as they are mapped, so each map serves one slab.
             for part in (overlap(each, box) for each in chunks_of(self.shape, slab, box)):
-                values[relative(part, box)] = np.memmap(self.path, self.dtype, "r", self.offset, self.shape)[
-                    part
-                ]
+                values[relative(part, box)] = self._mapped()[part]
         return values
+
+    def _mapped(self) -> NDArray[Any]:
+        return np.memmap(self.path, self.dtype, "r", self.offset, self.shape)
 
 
 class _RecentBlocks:

@@ -63,6 +63,8 @@ def read_tiff(path: Path, on_demand: bool = False) -> StoredImage:
             before = [slice(None)] * axes.index("S")
             colours, alpha = (view(pixels, (*before, part)) for part in (slice(3), slice(3, None)))
             pixels = pixels if from_array and np.ptp(np.asarray(alpha)) else colours
+        elif "S" in axes and not from_array and page.samplesperpixel == 2 and any(page.extrasamples):
+            pixels = view(pixels, (*[slice(None)] * axes.index("S"), slice(1)))  # grey, without its alpha
         palette = _palette(page.colormap)
         indexed = pixels.dtype == np.uint8 and bool(description.get("8bitcolor", not description))
         return StoredImage(
@@ -169,11 +171,10 @@ def _stored_type(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> np
 
 def _checksum(tiff: tifffile.TiffFile) -> str | None:
     """Among ImageJ's properties, or where a file without them names the program that wrote it."""
-    properties, (program, _, rest) = (
-        (tiff.imagej_metadata or {}).get("Properties"),
-        tiff.pages.first.software.partition(" "),
-    )
-    return properties.get(CHECKSUM) if isinstance(properties, dict) else rest if program == CHECKSUM else None
+    if isinstance(properties := (tiff.imagej_metadata or {}).get("Properties"), dict):
+        return properties.get(CHECKSUM)
+    program, _, checksum = tiff.pages.first.software.partition(" ")
+    return checksum if program == CHECKSUM else None
 
 
 def _palette(colormap: NDArray[Any] | None) -> NDArray[np.uint8] | None:
