@@ -15,8 +15,8 @@ VERSION_1 = Path(__file__).parent / "data" / "format-1"
 
 
 @pytest.fixture
-def file(nuclei_model, tmp_path):
-    with h5py.File(shutil.copy(nuclei_model, tmp_path / "model.h5"), "r+") as opened:
+def file(tmp_path):
+    with h5py.File(shutil.copyfile(VERSION_1 / "objects.h5", tmp_path / "model.h5"), "r+") as opened:
         yield opened
 
 
@@ -72,8 +72,8 @@ def test_weights_that_are_not_numbers_are_refused(file):
     assert "finite" in refusal(file)
 
 
-def test_a_model_cannot_make_us_read_another_file(file, nuclei_model):
-    file["arrays/extra"] = h5py.ExternalLink(nuclei_model, "arrays")
+def test_a_model_cannot_make_us_read_another_file(file):
+    file["arrays/extra"] = h5py.ExternalLink(VERSION_1 / "objects.h5", "arrays")
     assert "other files" in refusal(file)
 
 

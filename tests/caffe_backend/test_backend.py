@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pytest
 
-from unet_fiji_bridge.caffe_backend import tiles
+from unet_fiji_bridge.caffe_backend import tiles, training
 from unet_fiji_bridge.caffe_backend.installation import install_backend
 from unet_fiji_bridge.caffe_backend.program import main
 from unet_fiji_bridge.errors import InputError
@@ -32,6 +32,11 @@ def own_signal_handlers():
     yield
     for number, handler in handlers.items():
         signal.signal(number, handler)
+
+
+@pytest.fixture(autouse=True)
+def no_plugin_to_wait_for(monkeypatch):
+    monkeypatch.setattr(training, "_SECONDS_TO_BE_READ", 0)
 
 
 @pytest.fixture

@@ -41,12 +41,8 @@ def validate(fitter: ClassicFitter, net: Message, tiles: Sequence[Frame], iterat
     }
     for number, (name, value) in enumerate(outputs.items()):
         log(f"Test net output #{number}: {name} = {np.nan_to_num(value):.6f}")
-    loss = np.mean(losses)
-    log(
-        f"Test net output #{len(outputs)}: loss_valid = {loss:.6f} (* 1 = {loss:.6f} loss)".replace(
-            "nan", "NaN"
-        )
-    )
+    loss = f"{np.mean(losses):.6f}".replace("nan", "NaN")  # Java parses no other spelling.
+    log(f"Test net output #{len(outputs)}: loss_valid = {loss} (* 1 = {loss} loss)")
 
 
 def _f1(name: str, by_class: Sequence[Counts]) -> float:

@@ -7,11 +7,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from unet_fiji_bridge.freiburg.graph import CONVOLUTIONS, Graph, unusable_network
+from unet_fiji_bridge.values.boxes import Shape
 
 MAX_STEP_PX = 256
 MAX_MARGIN_PX = 2048
-
-Shape = tuple[int, ...]
 
 
 class Extent(NamedTuple):
