@@ -1,27 +1,29 @@
 """Writing files so that a failure leaves nothing half done and no input is lost."""
 
+import itertools
 import os
 import secrets
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
 
 PathLike = str | os.PathLike[str]
-_PARTIAL = ".partial-"
+PARTIAL = ".partial-"
+"""Starts the name of what is still being written."""
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a hidden name beside `path`, which becomes `path` only if the block succeeds."""
     path = Path(path)
-    if path.name.startswith(_PARTIAL):  # An outer block has given this name, and knows the real one.
+    if path.name.startswith(PARTIAL):  # An outer block has given this name, and knows the real one.
         yield path
         return
-    partial = path.with_name(f"{_PARTIAL}{secrets.token_hex(6)}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL}{secrets.token_hex(6)}{path.suffix}")
     try:
         refuse_protected(path)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -62,6 +64,15 @@ def sole_writer(path: Path) -> Iterator[None]:
         with suppress(OSError):  # Windows removes no open file, and there the release does it.
             lock_path.unlink()
         lock.release()
+
+
+def earlier_paths(paths: Collection[Path], stem: str) -> list[Path]:
+    """Where to keep files that belong together: model.earlier-1.h5 for model.h5, or the next free number."""
+
+    def numbered(number: int) -> list[Path]:
+        return [path.with_name(f"{stem}.earlier-{number}{path.name.removeprefix(stem)}") for path in paths]
+
+    return next(each for each in map(numbered, itertools.count(1)) if not any(map(Path.exists, each)))
 
 
 def refuse_overwriting(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:

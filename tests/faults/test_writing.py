@@ -26,6 +26,7 @@ COMMANDS = [
     "extract annotated.tif -o out/labels.tif",
     "blobs annotated.tif --model net.modeldef.h5 -o out/blobs.h5",
     "export classic.h5 --format freiburg -o out",
+    "export classic.h5 --format bioimageio -o out",
 ]
 each_command = pytest.mark.parametrize("command", [c.split() for c in COMMANDS], ids=lambda words: words[0])
 
@@ -107,6 +108,20 @@ def test_a_slip_in_the_output_costs_no_annotations_and_no_model(lab, capsys, com
     assert main(command.split()) == 1
     assert message in capsys.readouterr().err
     assert contents(lab) == before
+
+
+@pytest.mark.parametrize(
+    ("kind", "output", "taken", "kept"),
+    [
+        ("freiburg", "mine.h5", "mine.h5", "mine.earlier-1.h5"),
+        ("freiburg", ".", "classic.caffemodel.h5", "classic.earlier-1.caffemodel.h5"),
+        ("bioimageio", "RoiSet.zip", "RoiSet.zip", "RoiSet.earlier-1.zip"),
+    ],
+)
+def test_export_keeps_what_it_finds_at_its_output(lab, kind, output, taken, kept):
+    Path(taken).write_text("the only copy")
+    assert Path(taken) in bridge.export("classic.h5", output, format=kind)
+    assert Path(kept).read_text() == "the only copy"
 
 
 def test_embed_and_blobs_replace_their_own_files(lab):

@@ -9,6 +9,7 @@ import pytest
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.remote import job
 from unet_fiji_bridge.remote.inputs import Inputs
+from unet_fiji_bridge.remote.outputs import Outputs, result_name
 from unet_fiji_bridge.remote.packing import pack, unpack
 from unet_fiji_bridge.remote.wire import Ticket
 from unet_fiji_bridge.values.roi import Kind, Roi
@@ -31,6 +32,12 @@ def test_only_what_the_command_could_read_is_sent(annotated, arguments, sent):
     inputs = Inputs()
     inputs.take(arguments)
     assert sorted(os.path.relpath(path) for path in inputs.files.values()) == sent.split()
+
+
+def test_what_a_killed_job_left_half_written_is_not_fetched(tmp_path):
+    outputs = Outputs("segment", {"output": tmp_path}, [])
+    assert outputs.target(result_name(tmp_path / "a.csv")) == (tmp_path / "a.csv", "")
+    assert outputs.target(result_name(tmp_path / ".partial-0123456789ab.csv")) is None
 
 
 def test_values_survive_packing_and_nothing_else_is_made(tmp_path):

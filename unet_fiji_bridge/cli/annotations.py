@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Unpack
 from cyclopts import Parameter
 
 from unet_fiji_bridge.annotations.options import AnnotationOptions, ImageOptions
+from unet_fiji_bridge.cli.parameters import Output
 
-Output = Annotated[Path, Parameter(alias="-o")]
 MaskZero = Annotated[
     Literal["background", "ignore"] | None,
     Parameter(help='What 0 means in the mask file. With "ignore", 1 is the background.'),

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Unpack
 
-from unet_fiji_bridge.cli.annotations import Output
+from unet_fiji_bridge.cli.parameters import Output
 from unet_fiji_bridge.commands.blob_options import BlobOptions
 
 

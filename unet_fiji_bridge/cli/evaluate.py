@@ -5,7 +5,7 @@ from typing import Annotated, Unpack
 
 from cyclopts import Parameter
 
-from unet_fiji_bridge.cli.remote import Host, RemoteProgram
+from unet_fiji_bridge.cli.parameters import Host, RemoteProgram
 from unet_fiji_bridge.commands.evaluate_options import EvaluateOptions
 from unet_fiji_bridge.remote.dispatch import run
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from unet_fiji_bridge.cli.annotations import Output
+from unet_fiji_bridge.cli.parameters import Output
 
 
 def export(model: Path, /, *, format: Literal["bioimageio", "freiburg"], output: Output) -> None:

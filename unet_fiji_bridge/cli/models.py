@@ -6,8 +6,7 @@ from typing import Annotated, Unpack
 
 from cyclopts import Parameter
 
-from unet_fiji_bridge.cli.annotations import Output
-from unet_fiji_bridge.cli.remote import Host, RemoteProgram
+from unet_fiji_bridge.cli.parameters import Host, Output, RemoteProgram
 from unet_fiji_bridge.commands.options import DetectOptions, SegmentOptions, TrainOptions
 from unet_fiji_bridge.remote.dispatch import run
 

@@ -5,8 +5,7 @@ from typing import Annotated, Unpack
 
 from cyclopts import Parameter
 
-from unet_fiji_bridge.cli.annotations import Output
-from unet_fiji_bridge.cli.remote import Host, RemoteProgram
+from unet_fiji_bridge.cli.parameters import Host, Output, RemoteProgram
 from unet_fiji_bridge.commands.wound_options import WoundOptions
 from unet_fiji_bridge.remote.dispatch import run
 
@@ -26,6 +25,6 @@ def wound(
     Args:
         images: Stacks, or folders with one image for each time point.
         output: The folder to write into.
-        model: A model of either method, trained on the wound or on the cells. By default the shipped one.
+        model: A model of any method, trained on the wound or on the cells. By default the shipped one.
     """
     run("wound", host, remote_program, images=images, output=output, model=model, **options)

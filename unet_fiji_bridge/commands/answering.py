@@ -18,8 +18,8 @@ from unet_fiji_bridge.annotations.options import ImageOptions
 from unet_fiji_bridge.commands.batches import Input
 from unet_fiji_bridge.commands.crews import Crew
 from unet_fiji_bridge.commands.methods import Predictor
-from unet_fiji_bridge.commands.models import suited_to
 from unet_fiji_bridge.commands.options import part_of
+from unet_fiji_bridge.commands.suitability import suited_to
 from unet_fiji_bridge.commands.unfinished import Unfinished, file_stamp, pixel_stamp
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import check_writable, sole_writer

@@ -20,7 +20,6 @@ from numpy.typing import NDArray
 
 from unet_fiji_bridge import __version__
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import replacing
 from unet_fiji_bridge.synthetic import nuclei
 from unet_fiji_bridge.unet.fast.settings import settings_of
 from unet_fiji_bridge.unet.portable.program import Program
@@ -54,18 +53,14 @@ def write_package(model: Model, path: Path) -> None:
     }
     # JSON is YAML too.
     files["rdf.yaml"] = json.dumps(_description(model, program, files), indent=2).encode()
-    with replacing(path) as partial:
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, content in files.items():
-                archive.writestr(name, content)
-        # Its checks of files would also ask servers about names and links.
-        with (
-            zipfile.ZipFile(partial) as archive,
-            ValidationContext(perform_io_checks=False, log_warnings=False),
-        ):
-            checked = load_description(archive)
-        if isinstance(checked, InvalidDescr):
-            raise InputError(f"{model.name} does not make a valid package: {checked.get_reason()}")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    # Its checks of files would also ask servers about names and links.
+    with zipfile.ZipFile(path) as archive, ValidationContext(perform_io_checks=False, log_warnings=False):
+        checked = load_description(archive)
+    if isinstance(checked, InvalidDescr):
+        raise InputError(f"{model.name} does not make a valid package: {checked.get_reason()}")
 
 
 def _as_npy(array: NDArray[np.float32]) -> bytes:
@@ -157,7 +152,7 @@ One image of the same size, with values from 0 to 1 in these channels:
 
 {advice}
 
-The package gives no labels or ROIs and drops no small or doubtful finds, as `unet-fiji` does.
+Unlike `unet-fiji`, the package gives no labels or ROIs, and drops no small or doubtful finds.
 
 ## Validation
 

@@ -10,9 +10,10 @@ from unet_fiji_bridge.annotations.notes import listing
 from unet_fiji_bridge.annotations.sources import Data, Source
 from unet_fiji_bridge.commands.data import as_meant, read_data
 from unet_fiji_bridge.commands.evaluate_options import EvaluateOptions
-from unet_fiji_bridge.commands.models import Models, model_paths, open_predictor, predict
+from unet_fiji_bridge.commands.models import Models, model_paths, open_predictor
 from unet_fiji_bridge.commands.options import ModelOptions, checked, part_of
 from unet_fiji_bridge.commands.partners import Against, listed_others, partners
+from unet_fiji_bridge.commands.suitability import predict
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.evaluation.alignment import Terms, classes_used, common_classes, outlining_alike
 from unet_fiji_bridge.evaluation.comparison import DEFAULT_MATCH_DISTANCE_PX, compare

@@ -1,15 +1,17 @@
 """Writing a model in another program's format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 from unet_fiji_bridge.commands.models import ModelSource, model_paths, open_model
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import PathLike, check_writable, refuse_overwriting, replacing
+from unet_fiji_bridge.files import PathLike, check_writable, earlier_paths, refuse_overwriting
 from unet_fiji_bridge.freiburg.caffemodel import write_weights
 from unet_fiji_bridge.freiburg.modeldef import write_modeldef
 from unet_fiji_bridge.reporting import say
+from unet_fiji_bridge.results.saving import saving
 from unet_fiji_bridge.unet.classic.conversion import to_freiburg
 from unet_fiji_bridge.unet.classic.description import description_of
 from unet_fiji_bridge.values.model import Model
@@ -49,7 +51,8 @@ def _as_bioimageio(model: Model, output: Path, inputs: Sequence[PathLike]) -> li
         ) from None
     from unet_fiji_bridge.commands.bioimageio_package import write_package
 
-    write_package(model, output)
+    with _keeping_earlier([output], output.stem) as (package,):
+        write_package(model, package)
     say(f"Saved {output}. It gives maps and not ROIs; its README says what they are.")
     return [output]
 
@@ -63,9 +66,9 @@ def _as_freiburg(model: Model, output: Path, inputs: Sequence[PathLike]) -> list
     paths = _freiburg_paths(output, Path(model.name).stem)
     refuse_overwriting(paths, inputs)
     definition, weights = to_freiburg(model)
-    with replacing(paths[0]) as partial:
-        write_modeldef(partial, definition)
-        write_weights(paths[1], weights)
+    with _keeping_earlier(paths, paths[1].name.removesuffix(".caffemodel.h5")) as places:
+        write_modeldef(places[0], definition)
+        write_weights(places[1], weights)
     say(f"Saved {paths[0]} and {paths[1]}.")
 
     description = description_of(model)
@@ -74,6 +77,17 @@ def _as_freiburg(model: Model, output: Path, inputs: Sequence[PathLike]) -> list
     if description.min_size_px or description.preprocessing.antialias:
         say("The plugin has no smallest object size and no antialiasing, so its results can differ.")
     return paths
+
+
+@contextmanager
+def _keeping_earlier(paths: Sequence[Path], stem: str) -> Iterator[list[Path]]:
+    """What has these names may be the only copy of a model, such as the one that was fine-tuned."""
+    with saving(paths) as places:
+        yield places
+        for path, earlier in zip(paths, earlier_paths(paths, stem), strict=True):
+            if path.is_file():
+                path.rename(earlier)
+                say(f"The earlier {path.name} is kept as {earlier}.")
 
 
 def _freiburg_paths(output: Path, model_stem: str) -> list[Path]:

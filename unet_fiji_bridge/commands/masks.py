@@ -1,4 +1,4 @@
-"""Put a label image into an overlay, and take it out again."""
+"""Putting a label image into an overlay, and taking it out again."""
 
 import os
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Opening models, keeping them warm, and checking that an image suits them."""
+"""Opening models as predictors, which stay loaded until their files change."""
 
 import hashlib
 import os
@@ -8,22 +8,13 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from unet_fiji_bridge.commands.methods import Predictor, method_of
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike
 from unet_fiji_bridge.freiburg.modeldef import file_kind
 from unet_fiji_bridge.hdf5 import open_hdf5
-from unet_fiji_bridge.imagej.stacks import is_rgb
 from unet_fiji_bridge.model_file import load_model
-from unet_fiji_bridge.reporting import say
-from unet_fiji_bridge.results.detections import Detections
-from unet_fiji_bridge.results.result import Result
-from unet_fiji_bridge.values.image import Image
 from unet_fiji_bridge.values.jobs import PredictionSettings
-from unet_fiji_bridge.values.lazy import channels_in, reading_boxes, recoloured
 from unet_fiji_bridge.values.model import Model
 
 ModelSource = PathLike | Model
@@ -32,6 +23,7 @@ Models = ModelSource | Sequence[ModelSource]
 GENERAL = "general"
 """The name of the model that ships in the package. Every model file's name has a suffix, so none hides it."""
 SHIPPED_MODELS = Path(__file__).parents[1] / "models"
+_GENERAL_PATH = SHIPPED_MODELS / "general.h5"
 
 
 def open_model(source: ModelSource, weights: PathLike | None = None) -> Model:
@@ -77,50 +69,6 @@ def model_paths(models: Models, weights: PathLike | None = None) -> list[PathLik
     return [source for source in (*_listed(models), weights) if source and not isinstance(source, Model)]
 
 
-def predict(predictor: Predictor, image: Image) -> Result | Detections:
-    return predictor(suited_to(predictor.model, image))
-
-
-def suited_to(model: Model, image: Image) -> Image:
-    if model.dims == 3 and image.grid[1] == 1:
-        way_out = (
-            "If its frames are slices, give --axes." if image.grid[0] > 1 else "Use a z-stack or a 2D model."
-        )
-        raise InputError(f"{image.name} has one slice, but the model {model.name} is 3D. {way_out}")
-    is_colour = image.display.get("rgb") and image.channels == 3
-    if model.name == GENERAL and is_colour and not is_grey(image):
-        say(f"{image.name} is in colour, and its grey value is used. --channel chooses one colour instead.")
-        return replace(image, pixels=recoloured(image.pixels, _grey_value), chosen_from=image.whole)
-    return with_channels(image, model.channels, f"the model {model.name} was trained on")
-
-
-def with_channels(image: Image, count: int, wanted_by: str) -> Image:
-    if image.channels == count:
-        return image
-    if count == 1 and is_grey(image):
-        return replace(image, pixels=image.pixels[:, :1], chosen_from=image.whole)
-    way_out = (
-        "Choose one with --channel."
-        if count == 1
-        else "Give images with the same channels, in the same order."
-    )
-    raise InputError(
-        f"{image.name} has {image.channels} channel{'s' * (image.channels != 1)}, "
-        f"but {wanted_by} {count}. {way_out}"
-    )
-
-
-def is_grey(image: Image) -> bool:
-    """Grey images are often saved as RGB."""
-    parts = (channels_in(image.pixels, box) for box in reading_boxes(image.pixels))
-    return is_rgb(image) and all((part[:, 1:] == part[:, :1]).all() for part in parts)
-
-
-def _grey_value(colours: NDArray[Any]) -> NDArray[np.float32]:
-    """The plain mean, as ImageJ converts RGB."""
-    return np.asarray(colours.mean(axis=1, dtype=np.float32, keepdims=True))
-
-
 @lru_cache(maxsize=4)
 def _model_digest(model: Model) -> str:
     digest = hashlib.sha256(f"{model!r} {model.settings!r}".encode())
@@ -129,15 +77,11 @@ def _model_digest(model: Model) -> str:
     return digest.hexdigest()
 
 
-def _general_path() -> Path:
-    return SHIPPED_MODELS / "general.h5"
-
-
 def _listed(models: Models) -> Sequence[ModelSource]:
     listed = [models] if isinstance(models, str | os.PathLike | Model) else models
     if not listed:
         raise InputError("No model was given. Name one with --model; `unet-fiji train` makes one.")
-    return [_general_path() if str(source).lower() == GENERAL else source for source in listed]
+    return [_GENERAL_PATH if str(source).lower() == GENERAL else source for source in listed]
 
 
 def _open_models(sources: Sequence[ModelSource], weights: PathLike | None) -> tuple[Model, ...]:
@@ -193,7 +137,7 @@ def _version(path: PathLike) -> _Version:
 def _loaded(model: _Version, weights: _Version | None) -> Model:
     if weights is None:
         loaded = load_model(model.path)
-        return replace(loaded, name=GENERAL) if model.path == _general_path().absolute() else loaded
+        return replace(loaded, name=GENERAL) if model.path == _GENERAL_PATH.absolute() else loaded
     from unet_fiji_bridge.unet.classic.conversion import from_freiburg  # loads torch
 
     return from_freiburg(model.path, weights.path)

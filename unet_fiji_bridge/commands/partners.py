@@ -1,11 +1,7 @@
-"""Reading the second set of `evaluate --against`, and pairing its images with the first set's."""
+"""Reading the second set of `evaluate --against`, with one partner for each image of the first."""
 
 import os
-import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +10,10 @@ from numpy.typing import NDArray
 
 from unet_fiji_bridge.annotations import folders, marks
 from unet_fiji_bridge.annotations.finding import Finder, NotAnnotatedError
-from unet_fiji_bridge.annotations.notes import listing, notes_merged
+from unet_fiji_bridge.annotations.notes import notes_merged
 from unet_fiji_bridge.annotations.point_tables import TABLE_SUFFIXES
 from unet_fiji_bridge.annotations.sources import Source, open_image
-from unet_fiji_bridge.commands.batches import inputs_of
+from unet_fiji_bridge.commands import pairing
 from unet_fiji_bridge.commands.data import read_data
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES, read_rois_in, read_stored
@@ -33,7 +29,6 @@ Other = Source | Result | Detections | NDArray[Any] | Sequence[Roi]
 Against = Other | Sequence[Other]
 
 _ANNOTATION_SUFFIXES = (*IMAGE_SUFFIXES, *folders.ROI_SUFFIXES, *TABLE_SUFFIXES)
-_OUR_ENDINGS = re.compile(r"(\.overlay)+$")
 
 
 class Partners(NamedTuple):
@@ -61,20 +56,20 @@ def partners(truths: Sequence[Example], items: Sequence[Any], options: Mapping[s
     if all(_is_bare(item, options) for item in items):
         files = [file for item in items for file in _files_of(item)]
         by_name = by_name and all(isinstance(file, Path) for file in files)
-        chosen = _by_file_name(truths, files) if by_name else _in_order(truths, files)
+        chosen = pairing.by_file_name(truths, files) if by_name else pairing.in_order(truths, files)
         found = [files[at] for at in chosen.values()]
         others = _read_bare([truths[at] for at in chosen], found, options, known) if chosen else []
         other_names = [getattr(file, "name", "") for file in files]
     else:
         every = _read(list(map(_as_source, items)), options, known)
         by_name = by_name and all(other.image.path for other in every)
-        chosen = _by_image_name(truths, every) if by_name else _in_order(truths, every)
+        chosen = pairing.by_image_name(truths, every) if by_name else pairing.in_order(truths, every)
         others, other_names = [every[at] for at in chosen.values()], [e.image.name for e in every]
 
     alone = [truth.image.name for at, truth in enumerate(truths) if at not in chosen]
     taken = set(chosen.values())
     spare = [name for at, name in enumerate(other_names) if at not in taken]
-    _report(alone, spare, any_paired=bool(chosen))
+    pairing.report_unpaired(alone, spare, any_paired=bool(chosen))
     paired = Partners([truths[at] for at in chosen], others, alone + spare)
     with notes_merged():
         for truth, other in zip(paired.truths, paired.others, strict=True):
@@ -150,58 +145,6 @@ def _is_result(example: Example) -> bool:
 
 def _ignored_planes(example: Example) -> NDArray[np.bool_]:
     return np.asarray(example.labels.ignore.all(axis=(2, 3)))
-
-
-def _in_order(truths: Sequence[Example], others: Sequence[Any]) -> dict[int, int]:
-    if len(truths) != len(others):
-        raise InputError(
-            f"Arrays have no names and are paired in order, but there are {len(truths)} annotated images and "
-            f"{len(others)} to compare them with. Give one for each."
-        )
-    return {at: at for at in range(len(truths))}
-
-
-def _by_file_name(truths: Sequence[Example], files: Sequence[Path]) -> dict[int, int]:
-    """As in a labels/ folder, where cells.tif may have cells_mask.png or cells.labels.tif."""
-    neighbours, place = folders.Neighbours(), {file: at for at, file in enumerate(files)}
-    stems, chosen = _stems(truths), dict[int, int]()
-    for folder in dict.fromkeys(file.parent for file in files):
-        for at, stem in enumerate(stems):
-            # What has no partner, or no clear one, is reported with the rest.
-            with suppress(InputError):
-                if (file := neighbours.partner(Path(f"{stem}.tif"), folder)) in place:
-                    chosen.setdefault(at, place[file])
-    return dict(sorted(chosen.items()))
-
-
-def _by_image_name(truths: Sequence[Example], others: Sequence[Example]) -> dict[int, int]:
-    place = {stem: at for at, stem in enumerate(_stems(others))}
-    return {at: place[stem] for at, stem in enumerate(_stems(truths)) if stem in place}
-
-
-def _stems(examples: Sequence[Example]) -> list[str]:
-    """The names that `segment` gives the results of these images, which tell equal file names apart."""
-    paths = [example.image.path for example in examples if example.image.path]
-    stem_of = {each.source: each.stem for each in inputs_of(paths)}
-    stems = [_OUR_ENDINGS.sub("", unicodedata.normalize("NFC", stem_of[path]).casefold()) for path in paths]
-    named = defaultdict(list)
-    for stem, path in zip(stems, paths, strict=True):
-        named[stem].append(str(path))
-    if twins := next((each for each in named.values() if len(each) > 1), None):
-        raise InputError(f"{listing(twins)} have one name, so they cannot be paired. Give one of them.")
-    return stems
-
-
-def _report(alone: Sequence[str], spare: Sequence[str], any_paired: bool) -> None:
-    if not any_paired:
-        raise InputError(
-            f"No image has a partner: the annotations are of {listing(alone)}, but --against has "
-            f"{listing(spare) or 'no images'}. They are paired by file name."
-        )
-    if alone:
-        say(f"Left out, with no partner in --against: {listing(alone)}.")
-    if spare:
-        say(f"Left out of --against, with no partner in the annotations: {listing(spare)}.")
 
 
 def _check_planes(truth: Example, other: Example) -> None:

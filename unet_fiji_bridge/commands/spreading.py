@@ -12,7 +12,8 @@ import numpy as np
 
 from unet_fiji_bridge.commands.answering import Answer, Request, is_streamed
 from unet_fiji_bridge.commands.batches import Images, Input, each_answer, input_files, inputs_of
-from unet_fiji_bridge.commands.crews import Cluster, crew_for
+from unet_fiji_bridge.commands.cluster import Cluster
+from unet_fiji_bridge.commands.crews import crew_for
 from unet_fiji_bridge.commands.methods import Predictor
 from unet_fiji_bridge.commands.models import Models, Recipe, model_paths
 from unet_fiji_bridge.commands.unfinished import forget

@@ -12,9 +12,10 @@ from unet_fiji_bridge.annotations.sources import Data, Source
 from unet_fiji_bridge.annotations.summary import describe
 from unet_fiji_bridge.commands.data import as_meant, listed, read_data
 from unet_fiji_bridge.commands.methods import DEFAULT_METHOD, METHODS, method_of
-from unet_fiji_bridge.commands.models import ModelSource, is_grey, model_paths, open_model, with_channels
+from unet_fiji_bridge.commands.models import ModelSource, model_paths, open_model
 from unet_fiji_bridge.commands.options import DeviceOptions, TrainOptions, checked, part_of
 from unet_fiji_bridge.commands.splitting import class_counts, data_sets_of, hold_out
+from unet_fiji_bridge.commands.suitability import is_grey, with_channels
 from unet_fiji_bridge.commands.training_files import claimed, save_trained, training_files
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, refuse_overwriting

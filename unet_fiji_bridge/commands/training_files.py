@@ -1,6 +1,5 @@
 """The files of one training, which never cost the user an earlier model or a stopped training."""
 
-import itertools
 import os
 import shutil
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 from unet_fiji_bridge.annotations.folders import CURVES_ENDING
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import PathLike, check_writable, replacing, sole_writer
+from unet_fiji_bridge.files import PathLike, check_writable, earlier_paths, replacing, sole_writer
 from unet_fiji_bridge.model_file import save_model
 from unet_fiji_bridge.reporting import say
 from unet_fiji_bridge.values.model import Model
@@ -33,7 +32,7 @@ def training_files(output: PathLike) -> TrainingFiles:
     output = Path(output)
     if output.suffix.lower() not in (".h5", ".hdf5") or output.is_dir():
         raise InputError(f"Cannot save a model as {output}. Give it a file name that ends in .h5.")
-    files = _named_after(output)
+    files = TrainingFiles(output, output.with_suffix(CURVES_ENDING), output.with_suffix(".checkpoint.h5"))
     for path in files:
         check_writable(path)
     return files
@@ -80,11 +79,5 @@ def save_trained(model: Model, files: TrainingFiles) -> Model:
     return model
 
 
-def _named_after(model: Path) -> TrainingFiles:
-    return TrainingFiles(model, model.with_suffix(CURVES_ENDING), model.with_suffix(".checkpoint.h5"))
-
-
 def _unused(files: TrainingFiles) -> TrainingFiles:
-    """Those of model.earlier-1.h5, or of the next number that is free."""
-    names = (files.model.with_suffix(f".earlier-{n}{files.model.suffix}") for n in itertools.count(1))
-    return next(each for each in map(_named_after, names) if not any(path.exists() for path in each))
+    return TrainingFiles(*earlier_paths(files, files.model.stem))

@@ -12,8 +12,9 @@ from unet_fiji_bridge.annotations.options import ImageOptions
 from unet_fiji_bridge.annotations.sources import open_image
 from unet_fiji_bridge.annotations.wounds import Drawn, drawn_in
 from unet_fiji_bridge.commands.batches import Images, Input, do_each, each_answer, input_files, inputs_of
-from unet_fiji_bridge.commands.models import SHIPPED_MODELS, Models, model_paths, open_predictor, predict
+from unet_fiji_bridge.commands.models import SHIPPED_MODELS, Models, model_paths, open_predictor
 from unet_fiji_bridge.commands.options import checked, part_of
+from unet_fiji_bridge.commands.suitability import predict
 from unet_fiji_bridge.commands.wound_options import WoundOptions
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, check_writable, refuse_overwriting

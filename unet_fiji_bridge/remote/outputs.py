@@ -12,7 +12,7 @@ from unet_fiji_bridge.commands.batches import do_each, inputs_of
 from unet_fiji_bridge.commands.evaluate import report_paths
 from unet_fiji_bridge.commands.training_files import TrainingFiles, save_trained, training_files
 from unet_fiji_bridge.errors import InputError
-from unet_fiji_bridge.files import check_writable, refuse_overwriting
+from unet_fiji_bridge.files import PARTIAL, check_writable, refuse_overwriting
 from unet_fiji_bridge.imagej.ome_zarr import ZARR_SUFFIX
 from unet_fiji_bridge.model_file import load_model
 from unet_fiji_bridge.remote.wire import INPUTS, JOB_SUFFIX, RESULTS, inside, mirrored
@@ -60,7 +60,8 @@ class Outputs:
         if self._folder and name.startswith(prefix := result_name(self._folder).rstrip("/") + "/"):
             first, _, rest = name.removeprefix(prefix).partition("/")
             is_result = first.endswith(RESULT_ENDINGS) or is_receipt(first)
-            if is_result and bool(rest) == first.endswith(ZARR_SUFFIX):
+            # A job that was killed may have left a file half written.
+            if is_result and not first.startswith(PARTIAL) and bool(rest) == first.endswith(ZARR_SUFFIX):
                 return inside(self._folder, first), rest
         return None
 
@@ -78,7 +79,7 @@ class Outputs:
         target, rest = found
         if target.parent not in self._stages:
             target.parent.mkdir(parents=True, exist_ok=True)
-            stage = tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent)
+            stage = tempfile.TemporaryDirectory(prefix=PARTIAL, dir=target.parent)
             self._stages[target.parent] = Path(self._clean_up.enter_context(stage))
         staged = self._staged[target] = self._stages[target.parent] / target.name
         return inside(staged, rest) if rest else staged
