@@ -29,6 +29,14 @@ def test_a_region_that_fills_much_of_the_image_keeps_its_texture():
     assert scale_for(example_with((600, 600))).zoom[2] == 0.25
 
 
+def test_the_islands_beside_a_region_do_not_decide_its_scale():
+    labels = np.zeros((1024, 1024), np.uint8)
+    labels[:400] = 1
+    for value in range(2, 7):
+        labels[600:720, 150 * value - 200 : 150 * value - 80] = value
+    assert scale_for(read_example((labels, labels))).zoom[2] == 0.25
+
+
 def test_images_are_measured_at_their_common_pixel_size():
     fine, coarse = example_with((65, 65), pixel_size=0.25), example_with((17, 17), pixel_size=1)
     assert scale_for(fine, fine, coarse).zoom[2] == pytest.approx(0.25)

@@ -8,7 +8,8 @@ from scipy import ndimage
 import unet_fiji_bridge as bridge
 from unet_fiji_bridge.annotations.sources import read_example
 from unet_fiji_bridge.results.detections import Detections
-from unet_fiji_bridge.results.result import Result, objects_of
+from unet_fiji_bridge.results.objects import objects_of
+from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.synthetic import nuclei
 from unet_fiji_bridge.values.labels import Example
 
@@ -143,3 +144,11 @@ def test_a_rare_class_of_small_objects_is_not_below_the_smallest_object():
     classes = np.array([0, *[1] * 36, 2], np.int32)
     two = replace(example.labels, instance_classes=classes, class_names=("cell", "vesicle"))
     assert bridge.train(Example(example.image, two), steps=1).settings["thresholds"]["size_px"] <= 9
+
+
+def test_no_part_of_a_region_is_dropped_for_being_small_or_doubtful():
+    sheet = np.pad(np.ones((400, 1024), np.uint8), ((0, 624), (0, 0)))
+    thresholds = bridge.train((sheet, sheet), steps=1).settings["thresholds"]
+    assert thresholds["confidence"] <= 0.5
+    # The network sees the sheet at a quarter of its size.
+    assert thresholds["size_px"] < 0.02 * sheet.sum() / 4**2

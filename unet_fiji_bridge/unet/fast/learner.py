@@ -15,7 +15,7 @@ from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.fast.inference import Inference
 from unet_fiji_bridge.unet.fast.losses import object_loss, point_loss
 from unet_fiji_bridge.unet.fast.network import Network
-from unet_fiji_bridge.unet.fast.planning import PatchPlan, plan_patches
+from unet_fiji_bridge.unet.fast.planning import PatchPlan, plan_min_sizes_px, plan_patches, plan_thresholds
 from unet_fiji_bridge.unet.fast.prediction import Predictor, model_shape
 from unet_fiji_bridge.unet.fast.settings import Thresholds, settings_of
 from unet_fiji_bridge.unet.fast.sources import SourceMaker
@@ -34,7 +34,6 @@ _ADAM_SHARE_OF_RATE = 0.4
 _WARM_UP_STEPS = 25
 _DECAY_SHARE = 0.7
 _FIXED_STATISTICS_FROM = 0.65
-_POINT_CONFIDENCE = 0.4
 
 
 class FastLearner:
@@ -54,9 +53,8 @@ class FastLearner:
             shape_of, self._targets(job), patch_shape, device.where, np.random.default_rng(job.seed)
         )
         self._patches = Patches(maker.for_training(job.data_sets), patch_shape, self._plan.warp)
-        self._min_sizes_px = _min_sizes_px(maker.sizes_by_class())
-        confidence = _POINT_CONFIDENCE if model.finds == "points" else Thresholds().confidence
-        self._set_thresholds(Thresholds(confidence=confidence, size_px=self._min_sizes_px[0]))
+        self._min_sizes_px = plan_min_sizes_px(maker.sizes_by_class(), settings.scale)
+        self._set_thresholds(plan_thresholds(model.finds, settings.scale, self._min_sizes_px[0]))
 
         judged = [
             (e, [(f, maker.of(e, f)) for f in annotated_fields(e.labels, model.dims)]) for e in job.validation
@@ -104,18 +102,6 @@ class FastLearner:
         return partial(
             point_targets, scale=scale, ignore_radius_px=job.options.get("ignore_radius", 0) * scale.zoom[2]
         )
-
-
-def _min_sizes_px(sizes_by_class: Sequence[Sequence[int]]) -> list[float]:
-    """The default for the smallest object, and then what validation may choose instead.
-
-    The paper drops what is smaller than 95% of the training objects. Stray specks among the annotations
-    can make that useless, so shares of the median are tried too. The class of the smallest objects decides.
-    """
-    small, typical = np.min(
-        [np.percentile(sizes, (5, 50)) for sizes in sizes_by_class or [[0]]], axis=0
-    ).tolist()
-    return [*(share * small for share in (0.4, 0, 0.2, 0.7, 1)), 0.1 * typical, 0.25 * typical]
 
 
 def _optimizers(network: Network, rate: float) -> Sequence[torch.optim.Optimizer]:

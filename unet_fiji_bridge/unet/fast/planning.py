@@ -1,4 +1,4 @@
-"""Choosing the scale, the network and the batches from the annotations."""
+"""Choosing the scale, the network, the batches and the thresholds from the annotations."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,20 +12,26 @@ from torch import Tensor
 from unet_fiji_bridge.results.objects import objects_of
 from unet_fiji_bridge.unet.devices import Device
 from unet_fiji_bridge.unet.fast.lighting import relit
-from unet_fiji_bridge.unet.fast.settings import Architecture, Scale
+from unet_fiji_bridge.unet.fast.settings import Architecture, Scale, Thresholds
 from unet_fiji_bridge.unet.fast.sizing import thickness_px
 from unet_fiji_bridge.unet.patches import Elastic, Warp
 from unet_fiji_bridge.unet.tiling import Shape, round_up
 from unet_fiji_bridge.values.image import VoxelSize
 from unet_fiji_bridge.values.jobs import TrainingJob
 from unet_fiji_bridge.values.labels import Example
+from unet_fiji_bridge.values.model import Finds
 from unet_fiji_bridge.values.scaling import calibration_factors
 
 # At this thickness the network sees an object with its neighbours, and wastes no work on detail.
 _THICKNESS_PX = 16
 _THINNEST_PX = 4
 _SMALLEST_FIELD_PX = 128
+# An object that fills this much of its field is a region.
+_REGION_SHARE = 1 / 8
 _REGION_ZOOM = 0.25
+_THICKEST_OBJECT_PX = 48
+_LARGEST_SPECK_PX = 500
+_POINT_CONFIDENCE = 0.4
 _POINT_RADIUS_PX = 8
 _CLOSEST_POINTS_PX = 6
 _OBJECTS_MEASURED = 400
@@ -51,18 +57,22 @@ class PatchPlan(NamedTuple):
 
 def plan_object_scale(examples: Sequence[Example], voxel_size_um: VoxelSize) -> Scale:
     objects = [(example, found) for example in examples for found in objects_of(example.labels)]
-    thicknesses, flatnesses = [], []
+    thicknesses, flatnesses, shares = [], [], []
     for example, found in objects[:: max(len(objects) // _OBJECTS_MEASURED, 1)]:
         z_factor, _, factor = calibration_factors(example.image, voxel_size_um, example.labels.dims)
         thicknesses.append(thickness_px(found) * factor)
         depth, height, width = found.mask.shape
+        shares.append(np.count_nonzero(found.mask) / math.prod(example.image.grid[-example.labels.dims :]))
         if depth > 1:
             flatnesses.append(math.sqrt(height * width) * factor / (depth * z_factor))
     thin, typical = np.percentile(thicknesses, (10, 50))
     zoom = min(max(_THICKNESS_PX / typical, _THINNEST_PX / thin), 1) if typical >= _THINNEST_PX else 2
-    if typical > _side_px(examples) / 3:
-        # Tissue or a wound is told by its texture, which shrinking would wipe out, and not by its shape.
-        zoom = max(zoom, _REGION_ZOOM)
+    are_regions = np.greater(shares, _REGION_SHARE)
+    if np.average(are_regions, weights=shares) > 0.5:
+        # Tissue or a wound is told by its texture, which shrinking would wipe out. Its islands are many,
+        # but say nothing of its size.
+        typical = np.median(np.compress(are_regions, thicknesses))
+        zoom = min(max(_THICKNESS_PX / typical, _REGION_ZOOM), 1)
     # Without a calibration, the objects are taken to be about as deep as they are wide.
     return _scale(examples, voxel_size_um, zoom, float(np.median(flatnesses or [1])), typical)
 
@@ -121,9 +131,32 @@ def plan_warp(job: TrainingJob, scale: Scale, patch_shape: Shape) -> Warp:
     return replace(warp, log_zoom=0.45, log_stretch=0.25, elastic=Elastic((28,) * dims, (0, 7, 7)[-dims:]))
 
 
+def plan_min_sizes_px(sizes_by_class: Sequence[Sequence[int]], scale: Scale) -> list[float]:
+    """The default for the smallest object, and then what validation may choose instead.
+
+    The paper drops what is smaller than 95% of the training objects. Stray specks among the annotations
+    can make that useless, so shares of the median are tried too. The class of the smallest objects decides.
+    """
+    percentiles = [np.percentile(sizes, (5, 50)) for sizes in sizes_by_class or [[0]]]
+    largest_px = _LARGEST_SPECK_PX if _finds_regions(scale) else None
+    small, typical = np.min(percentiles, axis=0).clip(0, largest_px).tolist()
+    return [*(share * small for share in (0.4, 0, 0.2, 0.7, 1)), 0.1 * typical, 0.25 * typical]
+
+
+def plan_thresholds(finds: Finds, scale: Scale, size_px: float) -> Thresholds:
+    if finds == "points":
+        return Thresholds(confidence=_POINT_CONFIDENCE, size_px=size_px)
+    # A doubtful object is better left out, but without a doubtful region half of the image would be wrong.
+    return Thresholds(confidence=0, size_px=size_px) if _finds_regions(scale) else Thresholds(size_px=size_px)
+
+
 def has_few_annotations(job: TrainingJob) -> bool:
     counts = (len(e.labels.instance_classes) - 1 + len(e.labels.points) for e in job.examples)
     return sum(counts) < _FEW_ANNOTATIONS
+
+
+def _finds_regions(scale: Scale) -> bool:
+    return (scale.diameter_px or 0) > _THICKEST_OBJECT_PX
 
 
 def _scale(
