@@ -10,7 +10,8 @@ from unet_fiji_bridge.annotations.sources import read_examples
 from unet_fiji_bridge.imagej.stacks import position_fields
 from unet_fiji_bridge.imagej.tiff_writing import write_tiff
 from unet_fiji_bridge.results.detections import Detections
-from unet_fiji_bridge.results.result import Result, objects_of
+from unet_fiji_bridge.results.objects import objects_of
+from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.values.labels import Example
 from unet_fiji_bridge.values.roi import Kind, Roi
 

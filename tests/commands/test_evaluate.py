@@ -12,7 +12,8 @@ from unet_fiji_bridge import InputError, evaluate, segment, train
 from unet_fiji_bridge.annotations.sources import open_image, read_example
 from unet_fiji_bridge.cli import main
 from unet_fiji_bridge.results.detections import Detections
-from unet_fiji_bridge.results.result import Result, objects_of
+from unet_fiji_bridge.results.objects import objects_of
+from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.synthetic import nuclei
 
 

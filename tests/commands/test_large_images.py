@@ -13,6 +13,7 @@ import unet_fiji_bridge as bridge
 from tests.large import EXACT, FORMAT_1, assert_same_labels, shrink_limits
 from unet_fiji_bridge.commands.segment import segment_each
 from unet_fiji_bridge.imagej.images import read_image
+from unet_fiji_bridge.model_file import load_model
 from unet_fiji_bridge.results import overlay_file
 from unet_fiji_bridge.synthetic import nuclei
 from unet_fiji_bridge.unet.fast.inference import Inference
@@ -276,3 +277,12 @@ def test_a_plane_too_large_for_the_classic_method_is_refused_unread(tmp_path):
     zarr.create_array(tmp_path / "a.zarr", shape=(side, side), chunks=(4096, 4096), dtype="u2")
     with pytest.raises(bridge.InputError, match=r"a\.zarr would need about \d+ GB.*fast method"):
         bridge.segment(tmp_path / "a.zarr", tmp_path / "out", model=FORMAT_1 / "classic.h5")
+
+
+def test_an_image_that_is_large_only_at_the_models_pixel_size_goes_in_blocks(large, monkeypatch):
+    model = replace(load_model(MODEL), voxel_size_um=(None, 0.5, 0.5))
+    coarse = {"model": model, "pixel_size": 1.5, **EXACT}
+    expected = bridge.segment(IMAGE[::3, ::3][:150, :150], **coarse).labels
+    large()
+    monkeypatch.delattr("unet_fiji_bridge.unet.fast.prediction.Predictor.__call__")
+    assert_same_labels(np.asarray(bridge.segment(IMAGE[::3, ::3][:150, :150], **coarse).labels), expected)

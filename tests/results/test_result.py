@@ -14,7 +14,8 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.images import read_rois_in
 from unet_fiji_bridge.imagej.roi_files import read_roi_file
 from unet_fiji_bridge.results.label_file import refuse_losing_labels, write_label_image
-from unet_fiji_bridge.results.result import Result, objects_of
+from unet_fiji_bridge.results.objects import objects_of
+from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.objects import FoundObject
 from unet_fiji_bridge.values.runs import Runs

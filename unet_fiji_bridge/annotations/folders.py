@@ -18,7 +18,7 @@ ZARR_LABELS_ENDING, ZARR_PROBABILITIES_ENDING = ".labels.zarr", ".probabilities.
 ROI_SET_ENDING, TABLE_ENDING = ".rois.zip", ".csv"
 CURVES_ENDING, WOUND_PLOT_ENDING = ".curves.png", ".wound.png"
 
-_ANNOTATION_SUFFIXES = (*IMAGE_SUFFIXES, *ROI_SUFFIXES, *TABLE_SUFFIXES)
+ANNOTATION_SUFFIXES = (*IMAGE_SUFFIXES, *ROI_SUFFIXES, *TABLE_SUFFIXES)
 _OUR_IMAGES = (
     *(LABELS_ENDING, OVERLAY_ENDING, PROBABILITIES_ENDING, CURVES_ENDING, WOUND_PLOT_ENDING),
     *(ZARR_LABELS_ENDING, ZARR_PROBABILITIES_ENDING),
@@ -100,7 +100,7 @@ class Neighbours:
 
     def partner(self, image: Path, folder: Path) -> Path:
         """The one file in `folder` with the image's base name."""
-        found = self._named_like(image, folder, _ANNOTATION_SUFFIXES)
+        found = self._named_like(image, folder, ANNOTATION_SUFFIXES)
         if not found:
             raise InputError(
                 f"{image.name} has no file of the same name in {folder}. Add one, or move the image away."
@@ -118,7 +118,7 @@ class Neighbours:
     def _named_like(self, image: Path, folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
         if folder not in self._indexes:
             exact, tagged = self._indexes[folder] = ({}, {})
-            for path in files_in(folder, _ANNOTATION_SUFFIXES):
+            for path in files_in(folder, ANNOTATION_SUFFIXES):
                 exact.setdefault(_key(path.stem), []).append(path)
                 tagged.setdefault(_KIND_IN_NAME.sub("", _key(path.stem)), []).append(path)
         for index in self._indexes[folder]:

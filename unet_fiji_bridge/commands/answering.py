@@ -34,6 +34,7 @@ from unet_fiji_bridge.results.result import Result, ResultFiles
 from unet_fiji_bridge.shelves import Arrays, FolderShelf
 from unet_fiji_bridge.values.image import Image, is_large
 from unet_fiji_bridge.values.model import Model
+from unet_fiji_bridge.values.scaling import calibration_factors
 
 Answer = Result | Detections
 
@@ -72,7 +73,8 @@ class Request:
         files, paths = files_of(each.source) if isinstance(each.source, Path) else [], self.paths(each)
         version, before = file_stamp(files), file_stamp(files, strict=False)
         image = self.opened(each, predictor.model)
-        in_blocks = is_streamed(predictor.model, image.whole.pixels.size)
+        growth = math.prod(calibration_factors(image, predictor.model.voxel_size_um, predictor.model.dims))
+        in_blocks = is_streamed(predictor.model, round(image.whole.pixels.size * max(growth, 1)))
         if in_blocks and crew is None:
             return None
 
@@ -89,7 +91,7 @@ class Request:
                 earlier = self.restored(findings, each, image, predictor.model)
                 say(f"{image.name}: {_summary(earlier)}, saved by an earlier run.")
                 return earlier
-        if is_large(image.whole.pixels.size):
+        if in_blocks or is_large(image.whole.pixels.size):
             self._check_before_long_work(image, predictor.model, paths, in_blocks)
 
         with ExitStack() as working:

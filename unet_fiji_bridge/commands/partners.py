@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from unet_fiji_bridge.annotations import folders, marks
 from unet_fiji_bridge.annotations.finding import Finder, NotAnnotatedError
 from unet_fiji_bridge.annotations.notes import notes_merged
-from unet_fiji_bridge.annotations.point_tables import TABLE_SUFFIXES
 from unet_fiji_bridge.annotations.sources import Source, open_image
 from unet_fiji_bridge.commands import pairing
 from unet_fiji_bridge.commands.data import read_data
@@ -27,8 +26,6 @@ from unet_fiji_bridge.values.roi import Roi
 Other = Source | Result | Detections | NDArray[Any] | Sequence[Roi]
 """Annotated images, results, or annotations alone: label images, ROIs and tables of points."""
 Against = Other | Sequence[Other]
-
-_ANNOTATION_SUFFIXES = (*IMAGE_SUFFIXES, *folders.ROI_SUFFIXES, *TABLE_SUFFIXES)
 
 
 class Partners(NamedTuple):
@@ -103,7 +100,9 @@ def _is_bare(item: Any, options: Mapping[str, Any]) -> bool:
 
 def _files_of(item: Any) -> list[Any]:
     return (
-        folders.files_in(item, _ANNOTATION_SUFFIXES) if isinstance(item, Path) and item.is_dir() else [item]
+        folders.files_in(item, folders.ANNOTATION_SUFFIXES)
+        if isinstance(item, Path) and item.is_dir()
+        else [item]
     )
 
 

@@ -18,9 +18,7 @@ _PIXELS_SAMPLED = 2**16
 
 def working_shape(image: Image, voxel_size_um: VoxelSize) -> tuple[int, ...]:
     """Of a plane at the model's pixel size, or the image's own if either size is unknown."""
-    return scaled_shape(
-        image, calibration_factors(image, voxel_size_um, dims=2)[1:], in_blocks_if_large=False
-    )
+    return scaled_shape(image, calibration_factors(image, voxel_size_um, dims=2)[1:])
 
 
 def grey_plane(image: Image, frame: int, z: int, shape: tuple[int, ...]) -> Plane:

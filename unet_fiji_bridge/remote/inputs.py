@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from unet_fiji_bridge.annotations import folders
-from unet_fiji_bridge.annotations.point_tables import TABLE_SUFFIXES
 from unet_fiji_bridge.commands.models import GENERAL
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES, files_of
@@ -17,7 +16,6 @@ _ANNOTATED = ("data", "validation", "against", "rois")
 _PATHS = ("images", "model", "from_", "weights", "network", *_ANNOTATED)
 _WORDS = {"model": GENERAL, "from_": GENERAL, "rois": "selection"}
 """Values that name no file."""
-_SUFFIXES = (*IMAGE_SUFFIXES, *folders.ROI_SUFFIXES, *TABLE_SUFFIXES)
 
 
 class Inputs:
@@ -65,10 +63,14 @@ class Inputs:
     def _data_set(self, folder: Path, option: str) -> list[Path]:
         images = folders.subfolder(folder, "images") or folder
         # Tables that lie among the images of a data set are never read.
-        suffixes = _SUFFIXES if option in ("rois", "against") else (*IMAGE_SUFFIXES, *folders.ROI_SUFFIXES)
+        suffixes = (
+            folders.ANNOTATION_SUFFIXES
+            if option in ("rois", "against")
+            else (*IMAGE_SUFFIXES, *folders.ROI_SUFFIXES)
+        )
         found = [*folders.images_in(images), *folders.files_in(images, suffixes)]
         for beside in self._neighbours.set_folders(images / "any").values():
-            found += folders.files_in(beside, _SUFFIXES)
+            found += folders.files_in(beside, folders.ANNOTATION_SUFFIXES)
         if not found:
             raise InputError(f"There are no images or annotations in {folder}.")
         return found
@@ -79,7 +81,9 @@ class Inputs:
             neighbours = self._neighbours
             yield from _found(lambda: neighbours.roi_file(image), image.parent, folders.ROI_SUFFIXES)
             for folder in neighbours.set_folders(image).values():
-                yield from _found(partial(neighbours.partner, image, folder), folder, _SUFFIXES)
+                yield from _found(
+                    partial(neighbours.partner, image, folder), folder, folders.ANNOTATION_SUFFIXES
+                )
 
 
 def _found(look: Callable[[], Path | None], folder: Path, suffixes: tuple[str, ...]) -> list[Path]:

@@ -14,7 +14,6 @@ from unet_fiji_bridge.files import PathLike
 from unet_fiji_bridge.imagej.roi_files import write_roi_set
 from unet_fiji_bridge.results.guards import saving_result
 from unet_fiji_bridge.results.label_file import LabelsFormat, format_like, write_label_image, write_map
-from unet_fiji_bridge.results.objects import objects_of
 from unet_fiji_bridge.results.outlines import outline
 from unet_fiji_bridge.results.overlay_file import suits_imagej, write_overlay
 from unet_fiji_bridge.results.receipts import Source
@@ -24,8 +23,6 @@ from unet_fiji_bridge.values.labelling import Labelling
 from unet_fiji_bridge.values.labels import Labels
 from unet_fiji_bridge.values.objects import FoundObject
 from unet_fiji_bridge.values.roi import Roi
-
-__all__ = ["Result", "ResultFiles", "objects_of"]
 
 
 @dataclass(frozen=True, eq=False)

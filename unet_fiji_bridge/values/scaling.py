@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.values.boxes import Shape
-from unet_fiji_bridge.values.image import Image, VoxelSize, is_large
+from unet_fiji_bridge.values.image import Image, VoxelSize
 
 MAX_FACTOR = 20
 MAX_ENLARGED_PIXELS = 2**28
@@ -36,14 +36,17 @@ def calibration_factors(image: Image, voxel_size_um: VoxelSize, dims: int) -> tu
     return factors
 
 
-def scaled_shape(image: Image, factors: tuple[float, ...], *, in_blocks_if_large: bool = True) -> Shape:
+def scaled_shape(image: Image, factors: tuple[float, ...], *, in_blocks: bool = False) -> Shape:
     """Of one field. It is refused here, before any memory is taken, if it would grow absurdly."""
     own = image.grid[-len(factors) :]
-    # Resampling blurs, which is not worth it for a change that the network has been trained to ignore.
-    shape = tuple(n if abs(f - 1) < 0.02 else max(round(n * f), 1) for n, f in zip(own, factors, strict=True))
-    in_blocks = in_blocks_if_large and is_large(image.whole.pixels.size)
+    shape = tuple(max(round(n * worthwhile(f)), 1) for n, f in zip(own, factors, strict=True))
     check_growth(image, shape, MAX_GROWTH_PER_AXIS_IN_BLOCKS ** len(shape) if in_blocks else MAX_GROWTH)
     return shape
+
+
+def worthwhile(factor: float) -> float:
+    """Resampling blurs, which is not worth it for a change that the network has been trained to ignore."""
+    return 1.0 if abs(factor - 1) < 0.02 else factor
 
 
 def check_growth(image: Image, shape: Shape, max_growth: int = MAX_GROWTH) -> None:

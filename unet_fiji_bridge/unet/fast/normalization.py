@@ -13,9 +13,9 @@ from torch import Tensor
 from unet_fiji_bridge.unet.resampling import as_tensor, resampled_tensor
 from unet_fiji_bridge.values.boxes import Box, Shape
 
-_PERCENTILES = (0.2, 50, 99.8)
-_MIN_RANGE_IN_NOISE = 12
-_LIMIT = 4
+PERCENTILES = (0.2, 50, 99.8)
+MIN_RANGE_IN_NOISE = 12
+LIMIT = 4
 _SAMPLE_PIXELS = 2**18
 
 
@@ -36,7 +36,7 @@ class Normalization:
             channel.sub_(median).div_(extent)
         if pixels.dtype.kind == "f":
             values.nan_to_num_(0)
-        return values.clamp_(-_LIMIT, _LIMIT).float().to(where)
+        return values.clamp_(-LIMIT, LIMIT).float().to(where)
 
     def resampled(
         self, pixels: NDArray[Any], shape: Shape, box: Box | None = None, where: torch.device | None = None
@@ -60,8 +60,8 @@ def _median_and_range(rows: NDArray[np.float64]) -> tuple[float, float]:
     values = np.sort(rows[finite])
     if not values.size:
         return 0, 1
-    low, median, high = (float(values[round(p / 100 * (values.size - 1))]) for p in _PERCENTILES)
+    low, median, high = (float(values[round(p / 100 * (values.size - 1))]) for p in PERCENTILES)
     steps = np.abs(np.diff(np.where(finite, rows, median)))
     # For Gaussian noise, neighbours differ by 2 / sqrt(pi) standard deviations on average.
     noise = float(steps.mean()) * math.sqrt(math.pi) / 2 if steps.size else 0
-    return median, max(high - low, _MIN_RANGE_IN_NOISE * noise) or float(values[-1] - values[0]) or 1
+    return median, max(high - low, MIN_RANGE_IN_NOISE * noise) or float(values[-1] - values[0]) or 1

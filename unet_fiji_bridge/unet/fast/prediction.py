@@ -69,7 +69,7 @@ class Predictor:
         return replace(self, settings=settings, asked=replace(self.asked, diameter=None))
 
     def model_shape(self, image: Image) -> Shape:
-        return model_shape(image, self.model, self.settings)
+        return model_shape(image, self.model, self.settings, in_blocks=True)
 
     def decode(self, image: Image, tiles: Iterable[tuple[Tile, Outputs]]) -> Decoded:
         shape = self.model_shape(image)
@@ -161,10 +161,10 @@ def network_of(model: Model) -> Network:
     return restored(lambda: Network(architecture, model.channels, len(model.class_names), model.finds), model)
 
 
-def model_shape(image: Image, model: Model, settings: Settings) -> Shape:
+def model_shape(image: Image, model: Model, settings: Settings, in_blocks: bool = False) -> Shape:
     """Of a field of `image`, on the grid that the network works on."""
-    factors = calibration_factors(image, model.voxel_size_um, model.dims)
-    return scaled_shape(image, tuple(np.multiply(factors, settings.scale.zoom)[-model.dims :].tolist()))
+    factors = np.multiply(calibration_factors(image, model.voxel_size_um, model.dims), settings.scale.zoom)
+    return scaled_shape(image, tuple(factors[-model.dims :].tolist()), in_blocks=in_blocks)
 
 
 def _model_pixel(model: Model, other: Model) -> float:

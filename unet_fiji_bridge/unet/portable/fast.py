@@ -19,14 +19,12 @@ from unet_fiji_bridge.unet.fast.settings import settings_of
 from unet_fiji_bridge.unet.portable.program import Program, Scaling, traced
 from unet_fiji_bridge.unet.tiling import Shape, round_up
 from unet_fiji_bridge.values.model import Model
-
-# `scaled_shape` leaves an axis alone that is as close as this to its size.
-_NO_ZOOM = 0.02
+from unet_fiji_bridge.values.scaling import worthwhile
 
 
 def program_of(model: Model) -> Program:
     network, finds_objects = network_of(model), model.finds == "objects"
-    zoom = [1.0 if abs(f - 1) < _NO_ZOOM else f for f in settings_of(model).scale.zoom[-model.dims :]]
+    zoom = [worthwhile(factor) for factor in settings_of(model).scale.zoom[-model.dims :]]
     tiling = network.tiling
     first = next(iter(Inference([network], choose_device("cpu", "float32")).plan(tiling.step)))
     rim = [-part.start for part in first.window]
@@ -38,7 +36,7 @@ def program_of(model: Model) -> Program:
     halo = tuple(map(round_up, reach, step))
     return Program(
         _Whole(maps, zoom, rim, tiling.step),
-        Scaling((normalization._PERCENTILES[0], normalization._PERCENTILES[-1]), per_channel=True),
+        Scaling((normalization.PERCENTILES[0], normalization.PERCENTILES[-1]), per_channel=True),
         step,
         halo,
         tuple(2 * h + s for h, s in zip(halo, step, strict=True)),
@@ -68,8 +66,8 @@ class _Whole(nn.Module):
     def __init__(self, maps: nn.Module, zoom: list[float], rim: list[int], step: Shape) -> None:
         super().__init__()
         self.maps, self.zoom, self.rim, self.step = maps, zoom, rim, list(step)
-        self.range_per_difference = normalization._MIN_RANGE_IN_NOISE * math.sqrt(math.pi) / 2
-        self.limit = float(normalization._LIMIT)
+        self.range_per_difference = normalization.MIN_RANGE_IN_NOISE * math.sqrt(math.pi) / 2
+        self.limit = float(normalization.LIMIT)
 
     def forward(self, images: Tensor) -> Tensor:
         shape = images.shape[2:]
