@@ -24,9 +24,11 @@ gateway = None
 
 @contextmanager
 def driven(kind, fiji):
-    """`kind` is "desktop" (ImageJ under Xvfb), "batch" (without its windows) or "gateway" (pyimagej)."""
+    """`kind` is "desktop" (ImageJ under Xvfb), "batch" (without its windows), "gateway" (pyimagej), or
+    "script" for code that starts the gateway itself.
+    """
     with ExitStack() as stack:
-        display = "" if kind == "gateway" else stack.enter_context(_xvfb())
+        display = "" if kind in ("gateway", "script") else stack.enter_context(_xvfb())
         pool = stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
         # ImageJ's windows would keep Java, and so the process, alive.
         stack.callback(os.kill, pool.submit(os.getpid).result(), 9)
@@ -52,13 +54,13 @@ def _start(kind, fiji, display):
     global gateway
     os.environ["DISPLAY"] = display
     options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dfile.encoding=Cp1252"]
-    if kind == "gateway":
+    if kind in ("gateway", "script"):
         import scyjava
 
         from unet_fiji_bridge.fiji import start
 
         scyjava.config.add_options([*options, f"-Duser.home={fiji}"])
-        gateway = start(fiji)
+        gateway = start(fiji) if kind == "gateway" else None
         return
     options += [f"-Duser.home={fiji}", f"-Dplugins.dir={fiji}"]
     jpype.startJVM(*options, classpath=[str(JAR)])
@@ -156,14 +158,27 @@ def use_dialog(command, texts=(), ticks=()):
         field.setText(str(text))
     for index in ticks:
         dialog.getCheckboxes().get(index).setState(True)
-    # In AWT's thread, as a real click. From any other, the macro would read the dialog while it is closing.
-    click = JClass("java.awt.event.ActionEvent")(dialog.getButtons()[0], 0, "OK")
-    JClass("java.awt.EventQueue").invokeAndWait(lambda: dialog.actionPerformed(click))
+    _press(dialog, 0)
     messages = dismiss_messages(lambda: is_running(command))
     recorded = str(recorder.getText())
     recorder.close()
     assert not messages, messages
     return recorded.strip()
+
+
+def proposed_texts(command):
+    """What the dialog's text fields hold when it opens."""
+    dialog = open_dialog(command)
+    texts = [str(field.getText()) for field in dialog.getStringFields()]
+    _press(dialog, 1)
+    until(lambda: not is_running(command))
+    return texts
+
+
+def _press(dialog, number):
+    # In AWT's thread, as a real click. From any other, the macro would read the dialog while it is closing.
+    click = JClass("java.awt.event.ActionEvent")(dialog.getButtons()[number], 0, "")
+    JClass("java.awt.EventQueue").invokeAndWait(lambda: dialog.actionPerformed(click))
 
 
 def choose_file(path):

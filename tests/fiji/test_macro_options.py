@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from unet_fiji_bridge.errors import InputError
@@ -38,6 +40,8 @@ def test_a_path_stays_text(path):
             {"min_size": ["2"], "model": ["a b"], "labels": ["true"]},
         ),
         ("more=[--labels --min-size 2]", {"labels": ["true"], "min_size": ["2"]}),
+        ('model=[ "C:/my models/a.h5" ]', {"model": ["C:/my models/a.h5"]}),
+        ('more=[model="a b" labels]', {"model": ["a b"], "labels": ["true"]}),
         ("more=labels", {"labels": ["true"]}),
     ],
 )
@@ -61,6 +65,12 @@ def test_forms_of_options(text, expected):
 def test_mistakes_are_errors(text, message):
     with pytest.raises(InputError, match=message):
         parse_options(text, KEYS)
+
+
+def test_a_tilde_is_the_home_folder_of_the_computer_that_has_the_file():
+    options = parse_options("model=~/m.h5 remote_program=~/bin/p", {"model": False, "remote_program": False})
+    assert Path(options["model"][0]) == Path.home() / "m.h5"
+    assert options["remote_program"] == ["~/bin/p"]
 
 
 def test_values_get_the_types_of_the_command_line():

@@ -1,6 +1,7 @@
 """The menu commands in ImageJ with its windows, as a user has it."""
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from dataclasses import replace
@@ -166,11 +167,78 @@ def test_a_new_run_replaces_only_unchanged_results(call, play, pictures, nuclei_
     assert call(overlay, "plain.tif") == corrected != call(overlay)
 
 
-def test_the_users_roi_manager_annotates_and_is_never_filled(call, play, pictures, segment):
+@pytest.mark.parametrize("source", ["menu", "file"])
+def test_deleting_a_roi_is_a_correction_that_is_kept(
+    call, play, pictures, nuclei_model, segment, tmp_path, source
+):
+    bridge.segment(pictures / "plain.tif", tmp_path, model=nuclei_model)
+    play(opening(pictures / "plain.tif" if source == "menu" else tmp_path / "plain.overlay.tif"))
+    if source == "menu":
+        play(segment())
+    title, whole = play("return getTitle();"), call(overlay)
+    play("Overlay.removeSelection(Overlay.size - 1);", segment())
+    assert call(overlay, title) == whole[:-1]
+    assert call(overlay) == whole
+
+
+def test_a_result_that_is_corrected_in_the_roi_manager_is_kept_and_learnt_from(
+    call, play, pictures, segment, tmp_path
+):
+    delete = 'roiManager("select", 0); roiManager("delete"); run("Select None");'
+    play(opening(pictures / "plain.tif"), segment("roi_manager"), delete)
+    corrected = call(driver.manager_rois)
+    assert "not mixed" in call(macro, segment("roi_manager"))[1][0]
+    play(run("UNet Check Annotations"))
+    assert counts_in(call(driver.log)) == [len(corrected)]
+
+    drawn = call(overlay_in, pictures / "annotated/a.tif")
+    play(opening(pictures / "annotated/a.tif"), run("UNet Train", f"output=[{tmp_path / 'm.h5'}] steps=1"))
+    assert counts_in(call(driver.log))[-1] == len(corrected) + len(drawn)
+
+
+def counts_in(log):
+    """The number of objects in each table of classes."""
+    tables = re.findall(r"Class +Objects\n(.*?)Ignored", log, re.DOTALL)
+    return [sum(map(int, re.findall(r" (\d+)$", table, re.MULTILINE))) for table in tables]
+
+
+def test_a_result_on_a_copy_counts_as_annotation_once_it_is_corrected(
+    call, play, pictures, nuclei_model, segment, tmp_path
+):
+    train = run("UNet Train", f"output=[{tmp_path / 'm.h5'}] steps=1")
+    evaluate = run("UNet Evaluate", f"model=[{nuclei_model}]")
+    play(opening(pictures / "annotated/a.tif"), segment())
+    drawn, found = (len(call(overlay, title)) for title in ("a.tif", "a.overlay.tif"))
+    assert "are a model's result" in call(macro, evaluate)[1][0]
+    play(train)
+    assert counts_in(call(driver.log))[-1] == drawn
+    play('selectImage("a.overlay.tif"); Overlay.removeSelection(0);', evaluate, train)
+    assert counts_in(call(driver.log))[-1] == drawn + found - 1
+
+
+def test_the_dialogs_propose_what_the_last_finished_training_made(call, play, pictures, tmp_path):
+    first, second = (str(tmp_path / name) for name in ("my model.h5", "my model-2.h5"))
+    play('call("ij.Prefs.set", "unet-fiji.model", "");', opening(pictures / "plain.tif"))
+    with pytest.raises(AssertionError, match="has no annotations"):
+        call(driver.use_dialog, "UNet Train", ["", first])
+    assert call(driver.proposed_texts, "UNet Train")[1] == first
+    assert call(driver.proposed_texts, "UNet Detect")[0] == "general"
+
+    play(opening(pictures / "annotated/a.tif"), run("UNet Check Annotations"))
+    assert "has no annotations" not in call(driver.log)
+    assert str(jobs_folder()) not in call(driver.log)
+    call(driver.use_dialog, "UNet Train", ["", first, "", "", "", "", "steps=1"])
+    assert call(driver.proposed_texts, "UNet Segment")[0] == first
+    assert call(driver.proposed_texts, "UNet Train")[1] == second
+
+
+def test_the_users_roi_manager_annotates_and_is_never_filled(call, play, pictures, segment, tmp_path):
     draw = 'makeOval(9, 9, 20, 20); Roi.setName("spore"); roiManager("add"); run("Select None");'
     play(opening(pictures / "plain.tif"), draw, run("UNet Check Annotations"))
-    assert "spore" in call(driver.log)
     assert call(titles) == ["plain.annotations.png", "plain.tif"]
+    play(segment(), run("UNet Check Annotations"), run("UNet Check Annotations", "rois=manager"))
+    play('selectImage("plain.tif");', run("UNet Train", f"output=[{tmp_path / 'm.h5'}] steps=1"))
+    assert counts_in(call(driver.log)) == [1, 1, 1, 1]
     _, messages = call(macro, segment("roi_manager"))
     assert "not mixed" in messages[0]
     assert [name for name, *_ in call(driver.manager_rois)] == ["spore"]
@@ -306,6 +374,11 @@ def test_the_folder_example_runs_without_windows_and_its_worker_exits_when_idle(
             expected = from_command_line(call, "segment", path, nuclei_model, tmp_path / "cli")
             assert call(overlay_in, tmp_path / f"{path.stem}.overlay.tif") == expected
             assert len((tmp_path / f"{path.stem}.csv").read_text().splitlines()) == len(expected) + 1
+        correct = opening(result := tmp_path / "a.overlay.tif") + "Overlay.removeSelection(0);"
+        call(macro, f"{correct} save({quoted(result)}); close();")
+        corrected = result.read_bytes()
+        assert call(macro, example, f"{nuclei_model}|{images}|{tmp_path}")[0] == "[aborted]"
+        assert result.read_bytes() == corrected
         assert call(run_on_hidden_image, pictures / "plain.tif", nuclei_model) == call(
             overlay_in, tmp_path / "cli" / "plain.overlay.tif"
         )

@@ -14,6 +14,7 @@ import psutil
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.fiji.jobs import Job, Request
 from unet_fiji_bridge.imagej.images import IMAGE_SUFFIXES, read_rois_in
+from unet_fiji_bridge.imagej.tiff_reading import TiffRois
 from unet_fiji_bridge.imagej.tiff_writing import write_tiff
 from unet_fiji_bridge.job_folders import JobReporter
 from unet_fiji_bridge.reporting import CallerGone
@@ -45,6 +46,11 @@ class Caller(JobReporter):
         self._numbers = count(1)
         self._curves: dict[str, list[tuple[float, float]]] = {}
         self._plotted = time.monotonic()
+
+    def say(self, text: str) -> None:
+        # The files that only carry a result to Fiji are gone by the time that anyone reads of them.
+        if not text.startswith(f"Wrote {self._job.folder}"):
+            super().say(text)
 
     def progress(self, fraction: float, text: str) -> None:
         try:
@@ -84,15 +90,15 @@ class Caller(JobReporter):
         return images[0]
 
     def images_with_overlay(self) -> list[OpenImage]:
-        """They lie in one folder, with nothing else."""
         return self._images("overlaid")
 
     def images_titled(self, title: str) -> list[OpenImage]:
         return self._images("titled", title)
 
-    def manager_rois(self) -> list[Roi]:
+    def roi_manager(self) -> TiffRois:
+        """Its ROIs, as an overlay."""
         answer = self._job.ask("send", "manager", "")
-        return read_rois_in(self._job.folder / answer[0][0]).overlay if answer else []
+        return read_rois_in(self._job.folder / answer[0][0]) if answer else TiffRois([], [], {})
 
     def new_file(self, suffix: str) -> Path:
         return self._job.folder / f"result-{next(self._numbers)}{suffix}"

@@ -50,7 +50,7 @@ def install_fiji(fiji: PathLike | None = None, *, uninstall: bool = False) -> Pa
 
 
 def menu_files() -> dict[Path, str]:
-    """What the menu folder should hold. Without an underscore in its name, an example is no command."""
+    """What the menu folder should hold."""
     shared = (_MACROS / "shared.ijm").read_text("ascii")
     texts = {
         Path("examples", each.name): each.read_text("ascii") for each in (_MACROS / "examples").iterdir()

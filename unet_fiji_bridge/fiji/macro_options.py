@@ -1,14 +1,17 @@
 """The options string of a macro call, read strictly. ImageJ's own reader passes over mistakes."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from itertools import accumulate
+from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
 
 MORE = "more"
 """The dialogs' free field, which holds further options."""
+_ON_SERVER = "remote_program"
 _KEY = re.compile(r"\s*(--)?([^\s=]*)(=?)")
 
 
@@ -25,12 +28,21 @@ def parse_options(text: str, is_flag: Mapping[str, bool]) -> dict[str, list[str]
     for key, value in _pairs(text, is_flag):
         if not is_flag[key]:
             if value.strip():
-                options.setdefault(key, []).append(value)
+                options.setdefault(key, []).append(_as_meant(key, value))
         elif value.lower() == "true":
             options[key] = ["true"]
         elif value.lower() != "false":
             raise InputError(f"{key} is on if it is named, or can be true or false. It cannot be {value!r}.")
     return options
+
+
+def _as_meant(key: str, value: str) -> str:
+    """As a shell would take what is typed or pasted. Windows copies a path with quotes round it."""
+    value = value.strip()
+    if key == _ON_SERVER:
+        return value
+    value = re.sub(r'^"([^"]+)"$', r"\1", value)
+    return f"{Path.home()}{value[1:]}" if value.startswith(("~/", f"~{os.sep}")) else value
 
 
 def _pairs(text: str, is_flag: Mapping[str, bool]) -> Iterator[tuple[str, str]]:
@@ -52,7 +64,7 @@ def _pairs(text: str, is_flag: Mapping[str, bool]) -> Iterator[tuple[str, str]]:
 
 def _value(key: str, text: str, keys: Mapping[str, bool]) -> tuple[str, str]:
     """The value that `text` starts with, and the rest."""
-    if text.startswith("'") and (end := text.find("'", 1)) > 0:
+    if text.startswith(("'", '"')) and (end := text.find(text[0], 1)) > 0:
         return text[1:end], text[end + 1 :]
     if not text.startswith("["):
         word = re.split(r"\s", text, maxsplit=1)[0]

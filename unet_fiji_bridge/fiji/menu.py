@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import unet_fiji_bridge as bridge
-from unet_fiji_bridge.annotations import folders, marks
+from unet_fiji_bridge.annotations import folders
 from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.fiji import annotated
 from unet_fiji_bridge.fiji.arguments import Option, keywords, options_of
 from unet_fiji_bridge.fiji.caller import Caller, OpenImage
+from unet_fiji_bridge.fiji.corrections import counted, is_untouched
 from unet_fiji_bridge.fiji.jobs import Job, Request
 from unet_fiji_bridge.fiji.macro_options import parse_options
 from unet_fiji_bridge.imagej.images import read_rois_in
-from unet_fiji_bridge.imagej.roi_files import write_roi_set
 from unet_fiji_bridge.imagej.tiff_writing import write_derived, write_labels
 from unet_fiji_bridge.reporting import reporting_to, say
 from unet_fiji_bridge.results.objects import paint_objects
@@ -102,9 +103,8 @@ def _wound(call: Call) -> None:
 def _train(call: Call) -> None:
     if "output" not in call.options:
         raise InputError("No output was given. Name the model file to write, as in output=[model.h5].")
-    overlaid = [] if call.given.keys() & {"data", "rois"} else call.fiji.images_with_overlay()
-    if overlaid:
-        data = [overlaid[0].path.parent]
+    if not call.given.keys() & {"data", "rois"} and (overlaid := annotated.open_images(call.fiji)):
+        data = overlaid
     elif call.given.keys() >= {"host", "resume"} and "data" not in call.given and not call.fiji.has_image():
         # The server has the images of a training that is only picked up.
         data = []
@@ -124,7 +124,15 @@ def _inspect(call: Call) -> None:
 
 
 def _evaluate(call: Call) -> None:
-    evaluation = bridge.evaluate(_annotated(call), **call.options)
+    data = _annotated(call)
+    if "model" in call.given and not call.given.keys() & {"data", "rois"}:
+        held = read_rois_in(data[0])
+        if held.overlay and is_untouched(held):
+            raise InputError(
+                f"The ROIs of {data[0].name} are a model's result, so a score against them means nothing. "
+                "Select an image that you have annotated or corrected, or save this one and give it as data."
+            )
+    evaluation = bridge.evaluate(data, **call.options)
     if "results" in call.given:
         call.fiji.show_table([{"image": name, **_flat(s.as_dict())} for name, s in evaluation.by_image])
 
@@ -155,7 +163,7 @@ def _image_to_mark(call: Call) -> OpenImage:
             raise InputError(
                 "Without a display there is no ROI Manager. Use the overlay, which has the same ROIs."
             )
-        if not marks.are_unchanged_results(call.fiji.manager_rois()):
+        if not is_untouched(call.fiji.roi_manager()):
             raise InputError(
                 "The ROI Manager holds ROIs that you have drawn or corrected, and results are not mixed with "
                 "them. Save and delete them, or leave out roi_manager."
@@ -164,7 +172,8 @@ def _image_to_mark(call: Call) -> OpenImage:
 
 
 def _show_rois(call: Call, opened: OpenImage, rois: Sequence[Roi], image: Image | None = None) -> None:
-    if marks.are_unchanged_results(read_rois_in(opened.path).overlay, image):
+    rois = counted(rois)
+    if is_untouched(read_rois_in(opened.path), image):
         call.fiji.show_overlay(rois)
     else:
         say(f"{opened.path.name} has ROIs of your own, so the result is on a copy.")
@@ -174,21 +183,15 @@ def _show_rois(call: Call, opened: OpenImage, rois: Sequence[Roi], image: Image 
 
 
 def _annotated(call: Call) -> list[Path]:
-    """The given data, or the current image. The ROI Manager annotates that if it has no overlay."""
-    wants_manager = call.given.get("rois") == [_MANAGER]
-    if "data" in call.given and not wants_manager:
-        return [Path(path) for path in call.given["data"]]
+    """The given data, or the current image."""
+    if call.given.get("rois") == [_MANAGER]:
+        if "data" in call.given:
+            raise InputError("The ROI Manager can annotate only the current image. Leave out data or rois.")
+        del call.options["rois"]
+        return [annotated.current_image_with_manager(call.fiji)]
     if "data" in call.given:
-        raise InputError("The ROI Manager can annotate only the current image. Leave out data or rois.")
-    image = call.fiji.current_image()
-    if wants_manager or ("rois" not in call.given and not read_rois_in(image.path).overlay):
-        if rois := call.fiji.manager_rois():
-            say(f"{image.path.name}: the {len(rois)} ROIs in the ROI Manager are its annotations.")
-            call.options["rois"] = call.fiji.new_file(".zip")
-            write_roi_set(call.options["rois"], rois)
-        elif wants_manager:
-            raise InputError("The ROI Manager is empty. Add the outlines to it, or leave out rois=manager.")
-    return [image.path]
+        return [Path(path) for path in call.given["data"]]
+    return [call.fiji.current_image().path if "rois" in call.given else annotated.current_image(call.fiji)]
 
 
 def _flat(scores: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

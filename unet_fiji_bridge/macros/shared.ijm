@@ -38,10 +38,21 @@ function remembered(key) {
     return "" + call("ij.Prefs.get", "unet-fiji." + key, "");
 }
 
+function remember(key, value) {
+    call("ij.Prefs.set", "unet-fiji." + key, value);
+}
+
 function rememberedOption(key, memory) {
     value = Dialog.getString();
-    call("ij.Prefs.set", "unet-fiji." + memory, value);
+    remember(memory, value);
     option(key, value);
+}
+
+// For the commands that have no default model.
+function addModelField() {
+    model = "" + remembered("model");
+    if (model == "") model = "general";
+    Dialog.addFile("Model (a file, or general)", model);
 }
 
 // The last fields before More options, in the commands that can run on a server.
@@ -59,7 +70,7 @@ function hostOptions() {
 // ---- The job
 
 function runJob(command) {
-    call("java.lang.System.setProperty", "unet-fiji.error", "");
+    setProperty("unet-fiji.error", "");
     gImage = callersImage();
     makeCallerStoppable();
     here = whereabouts();
@@ -174,8 +185,13 @@ function whereabouts() {
         if (File.isDirectory(decode(words[0]))) return words;
     }
     words = launch("--folder");
-    call("java.lang.System.setProperty", key, words[0] + " " + words[1]);
+    setProperty(key, "" + words[0] + " " + words[1]);
     return words;
+}
+
+// ImageJ would print the earlier value in the Log, if nothing took it.
+function setProperty(key, value) {
+    earlier = call("java.lang.System.setProperty", key, value);
 }
 
 function launch(argument) {
@@ -211,7 +227,7 @@ function reselect() {
 // Unlike exit(message), IJ.error also stops the macro that called us. A run() after it would undo that.
 function fail(message) {
     finish();
-    call("java.lang.System.setProperty", "unet-fiji.error", message);
+    setProperty("unet-fiji.error", message);
     hadTrace = isOpen("Exception");
     if (hasWindows()) message = "" + wrapped(message);
     call("ij.IJ.error", message);

@@ -1,6 +1,6 @@
 if (needsDialog()) {
     Dialog.create("UNet Detect");
-    Dialog.addFile("Model", remembered("model"));
+    addModelField();
     Dialog.addString("Channel (empty: all)", "", 4);
     Dialog.addMessage("The points come back as an overlay. Also show:");
     Dialog.addCheckbox("Results table", false);

@@ -1,6 +1,6 @@
 if (needsDialog()) {
     Dialog.create("UNet Evaluate");
-    Dialog.addFile("Model", remembered("model"));
+    addModelField();
     Dialog.addDirectory("Data folder (empty: the current image)", "");
     Dialog.addCheckbox("Results table, with a row for each image", false);
     addHostFields();

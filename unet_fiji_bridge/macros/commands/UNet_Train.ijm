@@ -1,4 +1,5 @@
-if (needsDialog()) {
+asked = needsDialog();
+if (asked) {
     output = "" + remembered("output");
     if (output == "") output = getDirectory("home") + "unet-model.h5";
     Dialog.create("UNet Train");
@@ -22,7 +23,19 @@ if (needsDialog()) {
     flag("resume");
     hostOptions();
     option("more", Dialog.getString());
-    call("ij.Prefs.set", "unet-fiji.output", output);
-    call("ij.Prefs.set", "unet-fiji.model", output);
+    // A training that is stopped has to be resumed under the same name.
+    remember("output", output);
 }
 runJob("train");
+if (asked) {
+    remember("model", output);
+    remember("output", nextModel(output));
+}
+
+// model.h5 is followed by model-2.h5, so that the next training can start from this one.
+function nextModel(path) {
+    stem = replace(path, "(-[0-9]{1,2})?(\\.h5)?\"? *$", "");
+    n = 2;
+    while (File.exists(stem + "-" + n + ".h5")) n++;
+    return stem + "-" + n + ".h5";
+}

@@ -16,7 +16,7 @@ while (getBoolean("Correct another image, and train again?")) {
     open(File.openDialog("Choose the next image"));
     run("UNet Segment", "model=[" + model + "]");
     image = getImageID();
-    waitForUser("Correct", "Alt-click a wrong outline and press Delete. Draw a missing one and press B.\n" +
+    waitForUser("Correct", "Double-click a wrong outline and press Delete. Draw a missing one and press B.\n" +
         "Then press OK.");
     model = "" + saveAndTrain(image, model);
 }
