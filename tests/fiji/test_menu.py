@@ -97,6 +97,8 @@ def test_the_recorded_train_and_segment_replay_as_the_command_line(
     play(opening(data / "a.tif", data / "b.tif", plain))
     lines = [call(driver.use_dialog, "UNet Train", ["", model, nuclei_model, "", "", "", "steps=4 seed=3"])]
     assert "U-Net training" in call(titles)
+    bottom, top = call(score_axis)
+    assert bottom == 0 < 1 < top
     lines += [call(driver.use_dialog, "UNet Segment")]
     assert [line.count("\n") for line in lines] == [0, 0]
 
@@ -106,6 +108,11 @@ def test_the_recorded_train_and_segment_replay_as_the_command_line(
     assert call(overlay, "plain.tif") == expected
     ours, theirs = (bridge.load_model(path).arrays for path in (model, tmp_path / "cli.h5"))
     assert all(np.array_equal(ours[name], theirs[name]) for name in theirs)
+
+
+def score_axis():
+    *_, bottom, top = driver.image("U-Net training").getWindow().getPlot().getLimits()[:4]
+    return float(bottom), float(top)
 
 
 def test_the_general_model_is_the_default_and_a_start_for_training(call, play, pictures, tmp_path):

@@ -51,7 +51,8 @@ def install_fiji(fiji: PathLike | None = None, *, uninstall: bool = False) -> Pa
 
 def menu_files() -> dict[Path, str]:
     """What the menu folder should hold."""
-    shared = (_MACROS / "shared.ijm").read_text("ascii")
+    # The macro language has no includes, so each command gets its own copy.
+    shared = "\n".join(each.read_text("ascii") for each in sorted((_MACROS / "shared").iterdir(), key=str))
     texts = {
         Path("examples", each.name): each.read_text("ascii") for each in (_MACROS / "examples").iterdir()
     }

@@ -1,4 +1,4 @@
-"""The folder through which macros and workers talk. `macros/shared.ijm` is the other side.
+"""The folder through which macros and workers talk. `macros/shared/job.ijm` is the other side.
 
 A job is a folder. The macro writes `request`, rewrites `beat` while it waits, and ends with `closed`.
 The worker that holds `lock` writes `1.event`, `2.event` and so on, and some of them get a `1.answer`.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from unet_fiji_bridge.errors import InputError
 
-MORE = "more"
+_MORE = "more"
 """The dialogs' free field, which holds further options."""
 _ON_SERVER = "remote_program"
 _KEY = re.compile(r"\s*(--)?([^\s=]*)(=?)")
@@ -51,7 +51,7 @@ def _pairs(text: str, is_flag: Mapping[str, bool]) -> Iterator[tuple[str, str]]:
         assert match
         dashes, name, equals = match.groups()
         key, text = name.replace("-", "_"), text[match.end() :]
-        if key != MORE and key not in is_flag:
+        if key != _MORE and key not in is_flag:
             raise _unknown(name, is_flag)
         if not equals and is_flag.get(key):
             yield key, "true"
@@ -59,7 +59,7 @@ def _pairs(text: str, is_flag: Mapping[str, bool]) -> Iterator[tuple[str, str]]:
         if not equals and not (dashes and text.strip()):
             raise InputError(f"The option {key} needs a value, as in {key}=[...].")
         value, text = _value(key, text if equals else text.lstrip(), is_flag)
-        yield from _pairs(value, is_flag) if key == MORE else [(key, value)]
+        yield from _pairs(value, is_flag) if key == _MORE else [(key, value)]
 
 
 def _value(key: str, text: str, keys: Mapping[str, bool]) -> tuple[str, str]:
