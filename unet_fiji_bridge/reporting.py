@@ -65,6 +65,10 @@ def say(text: str) -> None:
     reporter().say(text)
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{count:.15g} {noun}{'s' * (count != 1)}"
+
+
 @contextmanager
 def reporting_to(listener: Reporter) -> Iterator[None]:
     """Send the messages and progress of jobs in this block to `listener`. `Reporter()` silences them."""

@@ -24,7 +24,7 @@ from unet_fiji_bridge.commands.unfinished import Unfinished, file_stamp, pixel_s
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import check_writable, sole_writer
 from unet_fiji_bridge.imagej.images import files_of, read_image
-from unet_fiji_bridge.reporting import say
+from unet_fiji_bridge.reporting import counted, say
 from unet_fiji_bridge.results.detections import Detections, detection_paths
 from unet_fiji_bridge.results.findings import findings_of, result_from
 from unet_fiji_bridge.results.guards import refuse_losing
@@ -185,5 +185,5 @@ def _streamed(image: Image, shelf: FolderShelf, crew: Crew) -> Answer:
 
 def _summary(result: Answer) -> str:
     if isinstance(result, Result):
-        return f"{len(result.objects)} objects"
+        return counted(len(result.objects), "object")
     return ", ".join(f"{count} {name}" for name, count in result.counts.items())

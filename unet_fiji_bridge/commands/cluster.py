@@ -17,6 +17,7 @@ from unet_fiji_bridge.commands.methods import Predictor
 from unet_fiji_bridge.commands.models import Recipe
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import replacing
+from unet_fiji_bridge.reporting import counted
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
@@ -41,7 +42,7 @@ class Cluster:
 
     def __str__(self) -> str:
         count = len(self.client.nthreads())
-        return f"{count} Dask worker{'s' * (count != 1)}" if count else "Dask workers, once one has started"
+        return counted(count, "Dask worker") if count else "Dask workers, once one has started"
 
     def map(self, function: Callable[[_Item], _Answer], items: Sequence[_Item], /) -> Iterator[_Answer]:
         return self._in_order(function, items, with_predictor=False)

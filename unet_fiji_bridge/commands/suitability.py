@@ -10,7 +10,7 @@ from unet_fiji_bridge.commands.methods import Predictor
 from unet_fiji_bridge.commands.models import GENERAL
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.imagej.stacks import is_rgb
-from unet_fiji_bridge.reporting import say
+from unet_fiji_bridge.reporting import counted, say
 from unet_fiji_bridge.results.detections import Detections
 from unet_fiji_bridge.results.result import Result
 from unet_fiji_bridge.values.image import Image
@@ -46,8 +46,7 @@ def with_channels(image: Image, count: int, wanted_by: str) -> Image:
         else "Give images with the same channels, in the same order."
     )
     raise InputError(
-        f"{image.name} has {image.channels} channel{'s' * (image.channels != 1)}, "
-        f"but {wanted_by} {count}. {way_out}"
+        f"{image.name} has {counted(image.channels, 'channel')}, but {wanted_by} {count}. {way_out}"
     )
 
 

@@ -20,7 +20,7 @@ from unet_fiji_bridge.commands.training_files import claimed, save_trained, trai
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.files import PathLike, refuse_overwriting
 from unet_fiji_bridge.model_file import load_model
-from unet_fiji_bridge.reporting import say
+from unet_fiji_bridge.reporting import counted, say
 from unet_fiji_bridge.values.jobs import Budget, TrainingJob
 from unet_fiji_bridge.values.labels import Example
 from unet_fiji_bridge.values.model import Model
@@ -132,9 +132,7 @@ def _read(
                 f"The validation images have the class {unknown[0]}, which the training images lack."
             )
     if held_out:
-        say(
-            f"Validating on {len(held_out)} image{'s' * (len(held_out) != 1)} that the training does not see."
-        )
+        say(f"Validating on {counted(len(held_out), 'image')} that the training does not see.")
     else:
         say(
             "There are too few images to hold one out. Scores on training images are better than on new ones."

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from unet_fiji_bridge.evaluation.comparison import Comparison
 from unet_fiji_bridge.evaluation.scores import Counts, Scores, score
+from unet_fiji_bridge.reporting import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -95,7 +96,7 @@ class Evaluation:
         return json.dumps(_as_json_allows(self.as_dict()), indent=2)
 
     def __repr__(self) -> str:
-        parts = [(f"{len(self.comparisons)} image{'s' * (len(self.comparisons) != 1)}", self.overall)]
+        parts = [(counted(len(self.comparisons), "image"), self.overall)]
         if len(self.class_names) > 1:
             parts += [(f"{name}:", scores) for name, scores in self.by_class.items()]
         lines = [line for title, scores in parts for line in (title, *self._table(scores))]

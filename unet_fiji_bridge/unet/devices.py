@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from unet_fiji_bridge.errors import InputError
+from unet_fiji_bridge.reporting import counted
 from unet_fiji_bridge.values.jobs import Precision
 
 _Network = TypeVar("_Network", bound=nn.Module)
@@ -26,7 +27,7 @@ class Device:
             return f"{torch.cuda.get_device_name(self.where)} (CUDA, {precision})"
         if self.where.type == "mps":
             return f"Apple GPU (MPS, {precision})"
-        return f"CPU ({torch.get_num_threads()} threads, {precision})"
+        return f"CPU ({counted(torch.get_num_threads(), 'thread')}, {precision})"
 
     @property
     def is_cuda(self) -> bool:

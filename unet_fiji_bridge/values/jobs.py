@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from unet_fiji_bridge.reporting import counted
 from unet_fiji_bridge.values.labels import Example
 from unet_fiji_bridge.values.model import Finds, Model
 
@@ -24,7 +25,7 @@ class Budget:
     """When the user asked: reading the data counts against the minutes."""
 
     def __str__(self) -> str:
-        return f"{self.steps} steps" if self.steps else f"{self.minutes:g} minute{'s' * (self.minutes != 1)}"
+        return counted(self.steps, "step") if self.steps else counted(self.minutes or 0, "minute")
 
 
 @dataclass(frozen=True)
