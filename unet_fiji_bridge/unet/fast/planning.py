@@ -36,6 +36,8 @@ _POINT_RADIUS_PX = 8
 _CLOSEST_POINTS_PX = 6
 _OBJECTS_MEASURED = 400
 _FEW_ANNOTATIONS = 100
+# By dims. Elastic warps helped with 180 outlines of cells, and did not with 2,000.
+_ENOUGH_SHAPES = {2: 500, 3: 100}
 _WIDTHS = {2: (16, 32, 64, 96), 3: (16, 32, 48, 64)}
 # A fourth level doubles the tiles' margins, which in 3D makes a large volume four times the work.
 _THREE_LEVELS = (16, 32, 64)
@@ -124,10 +126,10 @@ def plan_warp(job: TrainingJob, scale: Scale, patch_shape: Shape) -> Warp:
         if any(example.labels.ignore.all(axis=(2, 3)).any() for example in job.examples):
             # Single slices show how objects meet in z only if they are laid on their side.
             warp = replace(warp, sideways_share=0.3)
-    if not has_few_annotations(job):
+    dims = len(patch_shape)
+    if _annotation_count(job) >= _ENOUGH_SHAPES[dims]:
         return warp
     # The network would soon know a few objects by heart, so their shapes must vary far more.
-    dims = len(patch_shape)
     return replace(warp, log_zoom=0.45, log_stretch=0.25, elastic=Elastic((28,) * dims, (0, 7, 7)[-dims:]))
 
 
@@ -151,8 +153,11 @@ def plan_thresholds(finds: Finds, scale: Scale, size_px: float) -> Thresholds:
 
 
 def has_few_annotations(job: TrainingJob) -> bool:
-    counts = (len(e.labels.instance_classes) - 1 + len(e.labels.points) for e in job.examples)
-    return sum(counts) < _FEW_ANNOTATIONS
+    return _annotation_count(job) < _FEW_ANNOTATIONS
+
+
+def _annotation_count(job: TrainingJob) -> int:
+    return sum(len(e.labels.instance_classes) - 1 + len(e.labels.points) for e in job.examples)
 
 
 def _finds_regions(scale: Scale) -> bool:
