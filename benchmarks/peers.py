@@ -42,7 +42,8 @@ THREAD_SETTINGS = (
     "TF_NUM_INTRAOP_THREADS",
     "TF_NUM_INTEROP_THREADS",
 )
-# Without AVX-512, TensorFlow leaves oneDNN off, and then takes half as long again to train.
+# Without AVX-512, TensorFlow leaves oneDNN off, and then takes half as long again to train. With it
+# on there, StarDist's prediction takes minutes for one image, so that is left to TensorFlow's own choice.
 ONE_DNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}
 PIECE_PX, NUCLEI_PER_PIECE = 256, 2000 / 64
 
@@ -72,9 +73,10 @@ def drive(peer: str, task: str, home: Path, given: argparse.Namespace, *argument
         if not (environment := getattr(given, peer)):
             raise SystemExit(f"Name the environment of {peer} with --{peer}, or leave it out of --tools.")
         home.mkdir(parents=True, exist_ok=True)
-        threads = {} if task == "time" else dict.fromkeys(THREAD_SETTINGS, "1")
+        settings = {} if task == "time" else dict.fromkeys(THREAD_SETTINGS, "1")
+        settings |= ONE_DNN if task == "train" else {}
         command = [environment / "bin/python", Path(__file__).with_name(f"peer_{peer}.py"), task, home]
-        subprocess.run([*command, *map(str, arguments)], env=os.environ | ONE_DNN | threads, check=True)
+        subprocess.run([*command, *map(str, arguments)], env=os.environ | settings, check=True)
     return json.loads(report.read_text())
 
 
