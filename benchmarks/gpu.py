@@ -14,6 +14,7 @@ import accuracy
 import cases
 import numpy as np
 import torch
+from precision import precision
 
 import unet_fiji_bridge as bridge
 from unet_fiji_bridge.annotations.sources import open_image
@@ -48,15 +49,6 @@ def tests() -> str:
 def training() -> str:
     with tempfile.TemporaryDirectory() as folder:
         return accuracy.run("dsb2018", Path(folder), validation=False, options=["--minutes", "1"])
-
-
-def precision() -> str:
-    test = cases.images_of("dsb2018", "test")
-    reduced, exact = (
-        bridge.evaluate(test, model="general", precision=each).overall.segmentation[0.5].ap
-        for each in ("auto", "float32")
-    )
-    return f"precision: the general model's AP 0.5 is {reduced:.4f} in bfloat16 and {exact:.4f} in float32"
 
 
 def volume(side: int = 1024) -> str:
