@@ -12,7 +12,7 @@ _COUNT = "unet-fiji-count"
 """On each ROI of a result: how many there were. Unlike the image's count, it goes where the ROIs go."""
 
 
-def counted(rois: Sequence[Roi]) -> list[Roi]:
+def with_their_count(rois: Sequence[Roi]) -> list[Roi]:
     """A result's ROIs, marked so that it shows when some are deleted."""
     return [replace(roi, properties={**roi.properties, _COUNT: str(len(rois))}) for roi in rois]
 

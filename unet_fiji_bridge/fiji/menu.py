@@ -11,7 +11,7 @@ from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.fiji import annotated
 from unet_fiji_bridge.fiji.arguments import Option, keywords, options_of
 from unet_fiji_bridge.fiji.caller import Caller, OpenImage
-from unet_fiji_bridge.fiji.corrections import counted, is_untouched
+from unet_fiji_bridge.fiji.corrections import is_untouched, with_their_count
 from unet_fiji_bridge.fiji.jobs import Job, Request
 from unet_fiji_bridge.fiji.macro_options import parse_options
 from unet_fiji_bridge.imagej.images import read_rois_in
@@ -172,7 +172,7 @@ def _image_to_mark(call: Call) -> OpenImage:
 
 
 def _show_rois(call: Call, opened: OpenImage, rois: Sequence[Roi], image: Image | None = None) -> None:
-    rois = counted(rois)
+    rois = with_their_count(rois)
     if is_untouched(read_rois_in(opened.path), image):
         call.fiji.show_overlay(rois)
     else:

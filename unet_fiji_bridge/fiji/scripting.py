@@ -10,7 +10,7 @@ import unet_fiji_bridge as bridge
 from unet_fiji_bridge.annotations import folders
 from unet_fiji_bridge.errors import InputError
 from unet_fiji_bridge.fiji.caller import stem_of
-from unet_fiji_bridge.fiji.corrections import counted
+from unet_fiji_bridge.fiji.corrections import with_their_count
 from unet_fiji_bridge.fiji.image_plus import JavaObject, make_image_plus, make_overlay, make_table, read_rois
 from unet_fiji_bridge.fiji.live_images import is_live, read_live
 from unet_fiji_bridge.files import PathLike
@@ -55,7 +55,7 @@ def segment(image: Any, output: PathLike | None = None, **options: Any) -> Segme
         probabilities = make_image_plus(stem + folders.PROBABILITIES_ENDING, probabilities, like)
     return Segmented(
         make_image_plus(stem + folders.LABELS_ENDING, labels[:, np.newaxis], like),
-        make_overlay(counted(result.rois)),
+        make_overlay(with_their_count(result.rois)),
         make_table(result.table),
         probabilities,
     )
@@ -64,7 +64,7 @@ def segment(image: Any, output: PathLike | None = None, **options: Any) -> Segme
 def detect(image: Any, output: PathLike | None = None, **options: Any) -> Detected:
     """As `segment`, for points. The options are those of `unet_fiji_bridge.detect`."""
     found = bridge.detect(read_live(image, options.get("axes")).image, output, **options)
-    return Detected(make_overlay(counted(found.rois)), make_table(found.table))
+    return Detected(make_overlay(with_their_count(found.rois)), make_table(found.table))
 
 
 def train(data: Any, output: PathLike | None = None, *, validation: Any = None, **options: Any) -> Model:
