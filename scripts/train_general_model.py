@@ -33,8 +33,8 @@ PARTS = {"dsb2018": 7, "usiigaci-phase": 2, "bbbc010-worms": 1}
 HELD_OUT_EVERY = 7
 WATCHED = 2
 THICKNESS_PX = 18
-# No wider than a network trained on a CPU, so that it segments as fast.
-WIDTHS = (16, 32, 64, 96)
+# Half as wide again as a network trained in minutes: it finds more, and takes up to twice the time.
+WIDTHS = (24, 48, 96, 128)
 BATCHES = Batches(8, (112, 112))
 WARP = Warp((34, 34), upright_share=0.3, log_zoom=0.4, log_stretch=0.15, overhang=0.15, outside="zeros")
 OTHER_CONTRAST_SHARE = 0.15
@@ -99,7 +99,7 @@ def train(data: Path, minutes: float) -> Model:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--minutes", type=float, default=60)
+    parser.add_argument("--minutes", type=float, default=90)
     parser.add_argument("--output", type=Path, default=SHIPPED_MODELS / "general.h5")
     given = parser.parse_args()
     save_model(train(given.data, given.minutes), given.output)
